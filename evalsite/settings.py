@@ -55,6 +55,7 @@ MIDDLEWARE = [
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "evalsite.pages.language.PagesOnly",
     "evalsite.pages.middleware.screen_input",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -111,7 +112,10 @@ else:
             "OPTIONS": {
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 60,
-                "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+                # Pages of the usual 4 KB hold a cell or two, and are left a third empty.
+                "init_command": (
+                    "PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL"
+                ),
             },
         }
     }
@@ -135,7 +139,16 @@ SINGLE_SIGN_ON = options.single_sign_on()
 SMTP = options.mail()
 DEFAULT_FROM_EMAIL = os.environ.get("EVALSITE_MAIL_FROM", "")
 PASSWORD_RESET_TIMEOUT = 3600
+
 TIME_ZONE = "UTC"
+LANGUAGE_CODE = "en"
+LANGUAGES = [("en", "English"), ("zh-hans", "简体中文")]
+LOCALE_PATHS = [Path(__file__).with_name("locale")]
+FORMAT_MODULE_PATH = "evalsite.locale.formats"
+LANGUAGE_COOKIE_AGE = 365 * 24 * 3600
+LANGUAGE_COOKIE_HTTPONLY = True
+LANGUAGE_COOKIE_SAMESITE = "Lax"
+LANGUAGE_COOKIE_SECURE = SESSION_COOKIE_SECURE
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["evalsite.api.authentication.BearerToken"],

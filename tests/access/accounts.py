@@ -33,6 +33,7 @@ def rows(project, admin):
         Row("/sign-in/", get=ANYONE, post=ANYONE, put=ANYONE),
         Row(sign_in_link(member.user, ""), get=ANYONE),
         Row("/sign-out/", post=ANYONE),
+        Row("/language/", post=ANYONE),
         Row(f"/join/{secret}/", get=ANYONE, post=ANYONE),
         Row("/account/", get=SIGNED_IN, post=SIGNED_IN),
         Row("/new-project/", get=MANAGE, post=MANAGE, data={"name": "New"}, own_project=True),
