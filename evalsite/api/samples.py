@@ -27,7 +27,7 @@ from evalsite.api.review_shapes import (
 )
 from evalsite.api.runs import RefusalSerializer, run_for
 from evalsite.api.validation import valid
-from evalsite.review import exercises, labelling, sampling
+from evalsite.review import exercises, inbox, labelling, sampling
 from evalsite.review.findings import GRADERS, Confusion, Findings
 from evalsite.review.forecasts import forecast
 from evalsite.review.funnel import funnel_of
@@ -131,7 +131,7 @@ class Waiting(GenericAPIView):
     def get(self, request: Request) -> Response:
         actor, project = actor_of(request), project_of(request)
         require(actor, project.pk, Ability.LABEL)
-        page = self.paginate_queryset(labelling.waiting_for(actor, project.pk))
+        page = self.paginate_queryset(inbox.samples_to_label(actor, project.pk))
         return self.get_paginated_response(WaitingSampleSerializer(page, many=True).data)
 
 

@@ -11,14 +11,14 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path, reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
-from django.views.decorators.http import require_http_methods, require_POST
+from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from evalsite.accounts.roles import Ability
 from evalsite.pages.cell_panel import cell_context, find_cell
 from evalsite.pages.matrix_view import MatrixView
 from evalsite.pages.runs import enter_run
-from evalsite.pages.shell import PageRequest, posted, refusals_on, status_of
-from evalsite.review import disputes, queues
+from evalsite.pages.shell import PageRequest, enter_project_at, posted, refusals_on, status_of
+from evalsite.review import disputes, inbox, queues
 from evalsite.runs import adjudications, rollups
 from evalsite.runs.adjudications import MAX_NOTE_LENGTH, NothingToUndo, StaleVerdict
 from evalsite.runs.filters import Filter
@@ -57,6 +57,17 @@ def _last_batch(request: PageRequest, run: Run) -> Adjudication | None:
     return Adjudication.objects.filter(cell_id__range=run.id_range, batch=batch).first()
 
 
+@require_safe
+def open_disputes(request: PageRequest, slug: str) -> HttpResponse:
+    """The runs that have any. With only one, there is nothing to choose."""
+    project = enter_project_at(request, slug, Ability.VIEW)
+    runs = list(inbox.disputes_by_run(request.user, project.pk)[:_LISTED])
+    if len(runs) == 1:
+        return redirect("disputes", runs[0]["run"])
+    context = {"waiting": {"disputes": runs}, "is_dispute": True}
+    return render(request, "review/open_disputes.html", context)
+
+
 @require_http_methods(["GET", "HEAD", "POST"])
 def queue_page(request: PageRequest, run_id: int) -> HttpResponse:
     run, form = _enter(request, run_id), OneDecisionForm(posted(request))
@@ -90,6 +101,7 @@ def queue_page(request: PageRequest, run_id: int) -> HttpResponse:
         "form": form,
         "here": here,
         "queue": queue,
+        "is_dispute": queue == rollups.DISPUTED,
         "mine": mine,
         "lengths": lengths,
         "listed": [by_id[each] for each in waiting],
@@ -170,6 +182,7 @@ def discuss(request: PageRequest, cell_id: int) -> HttpResponse:
 
 
 urlpatterns = [
+    path("projects/<str:slug>/disputes/", open_disputes, name="open-disputes"),
     path("runs/<int:run_id>/disputes/", queue_page, name="disputes"),
     path("runs/<int:run_id>/decisions/", decide_many, name="decide-many"),
     path("runs/<int:run_id>/decisions/<slug:batch>/undo/", undo_decisions, name="undo-decisions"),

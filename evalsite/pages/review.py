@@ -6,7 +6,7 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
-from django.http import Http404, HttpResponse, JsonResponse
+from django.http import HttpResponse, JsonResponse
 from django.shortcuts import redirect, render
 from django.template.loader import render_to_string
 from django.urls import path
@@ -15,7 +15,7 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods, require_safe
 
 from evalsite.accounts.roles import Ability
-from evalsite.pages.shell import PageRequest, current_project, enter_project
+from evalsite.pages.shell import PageRequest, enter_project, enter_project_at
 from evalsite.review import exercises, labelling, sampling
 from evalsite.review.evidence import standing_labels
 from evalsite.review.models import Label, Sample
@@ -40,10 +40,8 @@ def enter_sample(request: PageRequest, sample_id: int, ability: Ability) -> Samp
 
 
 @require_safe
-def queue(request: PageRequest) -> HttpResponse:
-    if (project := current_project(request)) is None:
-        raise Http404
-    enter_project(request, project.pk, None)
+def queue(request: PageRequest, slug: str) -> HttpResponse:
+    enter_project_at(request, slug, None)
     return render(request, "review/queue.html")
 
 
@@ -109,6 +107,6 @@ def _in_hand(
 
 
 urlpatterns = [
-    path("review/", queue, name="review-queue"),
+    path("projects/<str:slug>/review/", queue, name="review-queue"),
     path("review/<int:sample_id>/", review, name="review"),
 ]

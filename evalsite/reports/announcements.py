@@ -67,7 +67,8 @@ def announce_review(sample: Sample) -> None:
             "items": items,
         }
         key, data = f"{sample.pk}.{sample.rounds}", {"run": run.pk, "sample": sample.pk}
-        announce(run.project_id, "review.waiting", key, text, "/review/", items=items, **data)
+        page = f"/projects/{run.project.slug}/review/"
+        announce(run.project_id, "review.waiting", key, text, page, items=items, **data)
 
 
 def announce_decision(decision: Decision) -> None:

@@ -21,7 +21,6 @@ from evalsite.review.evidence import finished_rounds, standing_labels
 from evalsite.review.models import Item, Label, Lease, Sample
 from evalsite.review.questions import Question, questions_for
 from evalsite.review.sampling import locked
-from evalsite.runs.models import Run
 
 LEASE = timedelta(minutes=10)
 LONGEST_LOOK = 600  # Seconds. Anything longer was a break.
@@ -47,7 +46,7 @@ def next_questions(*, sample: Sample, actor: User, count: int = 1) -> list[Quest
     live = Lease.objects.filter(until__gt=now)
     others = live.filter(item=OuterRef("pk")).exclude(rater=actor).values("item")
     held = Coalesce(Subquery(others.annotate(held=Count("*")).values("held")), 0)
-    wanted = _wanting(actor).filter(sample=sample).order_by("round", "rank")
+    wanted = unlabelled_by(actor).filter(sample=sample).order_by("round", "rank")
     items = list(wanted.filter(pk__in=live.filter(rater=actor).values("item"))[:count])
     if len(items) < count:
         free = wanted.exclude(pk__in=[item.pk for item in items]).filter(missing__gt=held)
@@ -121,7 +120,7 @@ def verdicts_of(sample: Sample) -> tuple[str, ...]:
 
 
 def progress(sample: Sample, actor: User) -> Progress:
-    left = 0 if sample.closed else _wanting(actor).filter(sample=sample).count()
+    left = 0 if sample.closed else unlabelled_by(actor).filter(sample=sample).count()
     return Progress(standing_labels(sample).filter(rater=actor).count(), left)
 
 
@@ -140,16 +139,7 @@ def people_who_label(project_id: int) -> int:
     return members_who_can(project_id, Ability.LABEL).count()
 
 
-def waiting_for(actor: User, project_id: int) -> QuerySet[Sample]:
-    """The samples that want this person's labels, each with how many are `left`."""
-    mine = _wanting(actor).filter(sample=OuterRef("pk")).values("sample")
-    samples = Sample.objects.filter(run__project_id=project_id, closed=False)
-    left = Subquery(mine.annotate(left=Count("*")).values("left"))
-    shown = samples.exclude(run__state=Run.State.STORING).select_related("run__suite")
-    return shown.annotate(left=left).filter(left__gt=0).order_by("-pk")
-
-
-def _wanting(actor: User) -> QuerySet[Item]:
+def unlabelled_by(actor: User) -> QuerySet[Item]:
     labelled = Label.objects.standing().filter(item=OuterRef("pk"), rater=actor)
     return Item.objects.filter(~Exists(labelled), missing__gt=0)
 

@@ -10,8 +10,8 @@ LABEL, VIEW, EDIT = Ability.LABEL, Ability.VIEW, Ability.EDIT
 
 def rows(project, admin):
     run = sample_run(project, [case(PRIVATE, PRIVATE, contains(PRIVATE))], description=PRIVATE)
-    sample = sampling.draw(run=run, actor=admin, plan=Plan(size=1)).pk
     practice = exercises.draw_practice(run=run, actor=admin, plan=Plan())
+    sample = sampling.draw(run=run, actor=admin, plan=Plan(size=1)).pk
     sampling.set_closed(sample=practice, actor=admin, closed=True)
     dispute = disputes.flag(cell_id=run.first_id, actor=admin, note=PRIVATE).pk
     batch = adjudicate_many(
@@ -20,7 +20,8 @@ def rows(project, admin):
     here, api, suite = f"/runs/{run.pk}", f"/api/v1/runs/{run.pk}", f"/suites/{run.suite_id}"
     drawn, verdict = f"/api/v1/samples/{sample}", {"verdict": "fail", "revision": 0, "expected": 2}
     return [
-        Row("/review/", get=MEMBER, own_project=True),
+        Row(f"/projects/{project.slug}/review/", get=MEMBER),
+        Row(f"/projects/{project.slug}/disputes/", get=VIEW),
         Row(f"/review/{sample}/", get=LABEL, post=LABEL),
         Row(f"{here}/review/", get=VIEW, post=EDIT, data={"kind": "estimate"}),
         Row(f"{here}/review/forecast/", get=VIEW),

@@ -4,16 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import template
-from django.db.models import Count, Q
 from django.template import Context
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from evalsite.accounts.models import Project
-from evalsite.review import disputes, labelling, queues
+from evalsite.accounts.models import Project, User
+from evalsite.review import disputes, inbox, queues
 from evalsite.review.estimates import Estimate
 from evalsite.review.findings import Confusion
-from evalsite.review.models import Dispute, Sample
+from evalsite.review.models import Sample
 from evalsite.review.questions import criteria_of
 from evalsite.runs.definitions import test_used_by
 from evalsite.runs.models import Adjudication, Cell, Run
@@ -22,6 +21,7 @@ from evalsite.runs.summaries import Figures
 register = template.Library()
 
 _MOST_LISTED = 30
+_MOST_COUNTED = 99  # Every page counts, so none counts far.
 _ACTIONS = {
     "override": gettext_lazy("Set the verdict"),
     "overrule": gettext_lazy("Overruled a check"),
@@ -41,13 +41,24 @@ def waiting_for_you(context: Context) -> dict[str, Any]:
     can, user = context["can"], context["request"].user
     found: dict[str, Any] = {}
     if can["label"]:
-        found["samples"] = list(labelling.waiting_for(user, project.pk)[:_MOST_LISTED])
+        found["samples"] = inbox.samples_to_label(user, project.pk)[:_MOST_LISTED]
     if can["view"]:
-        by_run = Dispute.objects.filter(suite__project=project).open().order_by("-run")
-        counts = {"open": Count("*"), "mine": Count("pk", filter=Q(assignee=user))}
-        runs = by_run.values("run", "run_number", "suite__name").annotate(**counts)
-        found["disputes"] = list(runs[:_MOST_LISTED])
+        found["disputes"] = inbox.disputes_by_run(user, project.pk)[:_MOST_LISTED]
     return found
+
+
+@register.simple_tag
+def count_to_label(user: User, project: Project) -> str:
+    return _badge(inbox.count_to_label(user, project.pk, _MOST_COUNTED + 1))
+
+
+@register.simple_tag
+def count_of_disputes(project: Project) -> str:
+    return _badge(inbox.count_of_disputes(project.pk, _MOST_COUNTED + 1))
+
+
+def _badge(count: int) -> str:
+    return f"{_MOST_COUNTED}+" if count > _MOST_COUNTED else str(count or "")
 
 
 @register.simple_tag
