@@ -1,4 +1,4 @@
-"""Columns that hold whatever a model wrote: NUL, lone surrogates and NaN, on both databases."""
+"""Columns that work alike on both databases. Text and JSON hold NUL, lone surrogates and NaN."""
 
 import json
 import re
@@ -72,3 +72,9 @@ class JsonTextField(models.Field):
 
     def from_db_value(self, value: str | None, *_: Any) -> Any:
         return None if value is None else restored_json(value)
+
+
+class WorkedOutId(models.BigIntegerField):
+    def db_type(self, connection: Any) -> str | None:
+        # Only under this name does SQLite keep a table in the order of its key, with no index.
+        return "integer" if connection.vendor == "sqlite" else super().db_type(connection)

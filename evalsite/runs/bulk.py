@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import chain
 from operator import attrgetter
 from typing import Any, Literal
 
@@ -12,6 +13,7 @@ from django.db import connection, models
 from evalsite.fields import AnyTextField, JsonTextField, needs_no_escape
 
 Conflict = Literal["fail", "ignore", "replace", "add"]
+_ROWS_A_STATEMENT = 40
 
 
 def insert(
@@ -47,10 +49,15 @@ def insert_prepared(
             with connection.wrap_database_errors, copy as stream:
                 for row in rows:
                     stream.write_row(row)
-        else:
-            slots = ", ".join(["%s"] * len(fields))
-            clause = _on_conflict(model, table, conflict)
-            cursor.executemany(f"INSERT INTO {table} ({names}) VALUES ({slots}) {clause}", rows)
+            return
+        slots, clause = f"({', '.join(['%s'] * len(fields))})", _on_conflict(model, table, conflict)
+        # SQLite is half as fast with a row to a statement. PostgreSQL refuses a key twice in one.
+        size = _ROWS_A_STATEMENT if connection.vendor == "sqlite" else 1
+        whole = len(rows) - len(rows) % size
+        grouped = [[*chain(*rows[start : start + size])] for start in range(0, whole, size)]
+        for values, sets in ((", ".join([slots] * size), grouped), (slots, rows[whole:])):
+            if sets:
+                cursor.executemany(f"INSERT INTO {table} ({names}) VALUES {values} {clause}", sets)
 
 
 def insert_objects(

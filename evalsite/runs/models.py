@@ -20,7 +20,7 @@ from django.utils.translation import gettext_lazy as _
 
 from evalsite.accounts.models import Project
 from evalsite.configs.plan import Setup
-from evalsite.fields import AnyTextField, JsonTextField
+from evalsite.fields import AnyTextField, JsonTextField, WorkedOutId
 from evalsite.suites.models import Suite, SuiteVersion
 
 IDS_A_RUN = 10_000_000
@@ -127,6 +127,7 @@ class StoredSetup(models.Model):
     setup = JsonTextField()
     shared_definitions = JsonTextField()  # Digests of the assertions that many tests use.
     chain = JsonTextField(default=list)  # Indexes of the rows that must run in order.
+    lineage = JsonTextField(null=True)  # Where its outputs come from, if from another run.
 
 
 class Column(models.Model):
@@ -173,7 +174,7 @@ def _attribute_names(options: Any) -> list[str]:
 class Row(Numerous):
     """A test and repeat as planned. Immutable."""
 
-    id = models.BigIntegerField(primary_key=True)
+    id = WorkedOutId(primary_key=True)
     run = loose_key(Run)
     test_index = models.PositiveIntegerField()  # Its repeats share this, and `key`.
     repeat = models.PositiveIntegerField()
@@ -248,7 +249,7 @@ class Cell(Numerous):
         RULES = 1
         JUDGE = 2
 
-    id = models.BigIntegerField(primary_key=True)
+    id = WorkedOutId(primary_key=True)
     run = loose_key(Run)
     row = loose_key(Row)
     column_index = models.PositiveIntegerField()
@@ -291,7 +292,7 @@ class Cell(Numerous):
 class AssertionResult(models.Model):
     """Its id is the cell's, times RESULTS_A_CELL, plus its position among the assertions."""
 
-    id = models.BigIntegerField(primary_key=True)
+    id = WorkedOutId(primary_key=True)
     definition_digest = models.BigIntegerField()  # Of the top-level assertion that holds it.
     status = models.CharField(max_length=7)  # As found, even at weight 0.
     score = models.FloatField(null=True)

@@ -21,7 +21,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="AssertionResult",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", evalsite.fields.WorkedOutId(primary_key=True, serialize=False)),
                 ("definition_digest", models.BigIntegerField()),
                 ("status", models.CharField(max_length=7)),
                 ("score", models.FloatField(null=True)),
@@ -33,7 +33,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Row",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", evalsite.fields.WorkedOutId(primary_key=True, serialize=False)),
                 ("test_index", models.PositiveIntegerField()),
                 ("repeat", models.PositiveIntegerField()),
                 ("key", evalsite.fields.AnyTextField()),
@@ -264,6 +264,7 @@ class Migration(migrations.Migration):
                 ("setup", evalsite.fields.JsonTextField()),
                 ("shared_definitions", evalsite.fields.JsonTextField()),
                 ("chain", evalsite.fields.JsonTextField(default=list)),
+                ("lineage", evalsite.fields.JsonTextField(null=True)),
             ],
         ),
         migrations.AddField(
@@ -438,7 +439,7 @@ class Migration(migrations.Migration):
         migrations.CreateModel(
             name="Cell",
             fields=[
-                ("id", models.BigIntegerField(primary_key=True, serialize=False)),
+                ("id", evalsite.fields.WorkedOutId(primary_key=True, serialize=False)),
                 ("column_index", models.PositiveIntegerField()),
                 ("status", models.CharField(max_length=5)),
                 ("machine_status", models.CharField(max_length=5)),

@@ -9,9 +9,6 @@ from msgspec import Struct
 
 from evalsite.runs.models import Run
 
-# Beside a stored setup's own keys. It is no field of `Setup`, so it is never exported or imported.
-_KEY = "lineage"
-
 
 class Lineage(Struct):
     source_id: int
@@ -30,13 +27,13 @@ class Lineage(Struct):
 
 
 def lineage_of(run: Run) -> Lineage | None:
-    stored = run.stored_setup.setup.get(_KEY)
+    stored = run.stored_setup.lineage
     return msgspec.convert(stored, Lineage) if stored else None
 
 
 def store_lineage(run: Run, lineage: Lineage) -> None:
-    run.stored_setup.setup[_KEY] = msgspec.to_builtins(lineage)
-    run.stored_setup.save(update_fields=["setup"])
+    run.stored_setup.lineage = msgspec.to_builtins(lineage)
+    run.stored_setup.save(update_fields=["lineage"])
 
 
 def source_of(run: Run, lineage: Lineage) -> Run | None:
