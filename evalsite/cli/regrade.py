@@ -88,7 +88,7 @@ def regrade(
 
 
 def _print_forecast(cells: int, expected: Forecast) -> None:
-    from evalsite.cli.report import money
+    from evalsite.money import money
 
     calls = f"{'about' if expected.sampled else 'up to'} {expected.judged:,}"
     cost = f"{calls}. Estimated cost: {money(expected.judge_cost)}" if expected.judged else "none"

@@ -10,6 +10,7 @@ import click
 
 from evalsite.cli.common import one_line
 from evalsite.home import site_url
+from evalsite.money import money
 from evalsite.runs.digests import number_digest
 from evalsite.runs.models import Cell, Column, Mark, Row, Run
 from evalsite.runs.rollups import ERRORED, FAILED
@@ -89,12 +90,6 @@ def _rate(figures: Figures) -> str:
     if figures.pass_rate is None:
         return "-"
     return f"{figures.pass_rate:.1%} ({figures.counts['pass']:,} of {figures.cells:,})"
-
-
-def money(amount: float | None) -> str:
-    if amount is None:
-        return "unknown"
-    return f"${amount:,.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
 def _print_first(

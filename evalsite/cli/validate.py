@@ -57,7 +57,7 @@ def _try_examples(draft: Draft) -> None:
 
 
 def print_estimate(draft: Draft) -> None:
-    from evalsite.cli.report import money
+    from evalsite.money import money
     from evalsite.runs.estimates import OUTPUT_TOKENS, estimate
 
     found = estimate(draft)

@@ -8,9 +8,10 @@ from django import forms
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
+from evalsite.money import money
 from evalsite.pages.matrix_view import MatrixView
 from evalsite.pages.shell import PageRequest
-from evalsite.pages.templatetags.figures import duration, money
+from evalsite.pages.templatetags.figures import duration
 from evalsite.runs.adjudications import MAX_NOTE_LENGTH, history_of
 from evalsite.runs.definitions import Test, test_used_by
 from evalsite.runs.explain import Node, explain

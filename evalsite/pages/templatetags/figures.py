@@ -6,6 +6,7 @@ from django import template
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
+from evalsite.money import money
 from evalsite.runs.summaries import Figures
 
 register = template.Library()
@@ -43,13 +44,9 @@ def score(value: Any) -> str:
     return f"{value:.2f}" if abs(value) < 1000 else f"{value:.4g}"
 
 
-@register.filter
-def money(dollars: float | None) -> str:
-    if dollars is None:
-        return _("price unknown")
-    if 0 < dollars < 0.0001:
-        return "<$0.0001"
-    return f"${dollars:.4f}" if 0 < dollars < 0.01 else f"${dollars:,.2f}"
+@register.filter("money")
+def price(dollars: float | None) -> str:
+    return money(dollars, unknown=_("price unknown"))
 
 
 @register.filter
@@ -57,9 +54,9 @@ def spending(figures: Figures) -> str:
     """The judge's cost is never added to the model's."""
     if figures.cost is None and figures.judge_cost is None:
         return _("prices unknown")
-    parts = [money(figures.cost)] if figures.cells else []
+    parts = [price(figures.cost)] if figures.cells else []
     if figures.total("judge_calls"):
-        parts.append(_("judge %s") % money(figures.judge_cost))
+        parts.append(_("judge %s") % price(figures.judge_cost))
     return " · ".join(parts)
 
 
