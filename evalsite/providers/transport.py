@@ -99,6 +99,7 @@ class Transport:
     def __init__(self, *, retrying: bool = True) -> None:
         self._retrying = retrying
         self._lock = threading.Lock()
+        self._proxy_for = lru_cache(maxsize=256)(_proxy_for)
         self._idle: dict[tuple[str, bytes], list[_Connection]] = {}
         self._paces: dict[Any, Pace] = {}
         self._closed = threading.Event()
@@ -156,7 +157,7 @@ class Transport:
             connection = idle.pop()
         except IndexError:
             with self._lock:  # So that the certificates load once.
-                connection = _Connection(_connect(url))
+                connection = _Connection(_connect(url, self._proxy_for(url)))
         server = url.netloc.decode()
         try:
             return _exchange(connection, url, outgoing)
@@ -232,18 +233,20 @@ def parse_url(text: str) -> httpx.URL:
     return url
 
 
-def _connect(url: httpx.URL) -> httpx.HTTPTransport:
-    """A bare transport follows no redirect, keeps no cookie and logs no URL."""
+def _proxy_for(url: httpx.URL) -> str | None:
     from urllib.request import getproxies, proxy_bypass
-
-    import httpx
 
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
-    if proxy and (proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host)):
-        proxy = None
-    if proxy and "://" not in proxy:
-        proxy = f"http://{proxy}"
+    if not proxy or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def _connect(url: httpx.URL, proxy: str | None) -> httpx.HTTPTransport:
+    """A bare transport follows no redirect, keeps no cookie and logs no URL."""
+    import httpx
+
     limits = httpx.Limits(max_connections=1, keepalive_expiry=30)
     return httpx.HTTPTransport(_tls(url.scheme == "https"), limits=limits, proxy=proxy)
 

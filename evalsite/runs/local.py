@@ -5,22 +5,23 @@ from __future__ import annotations
 import gc
 import multiprocessing
 import os
-import time
 import uuid
 from collections.abc import Callable
+from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 from typing import Any
 
 from django.db import connection
 
 from evalsite.configs.secrets import Secrets
+from evalsite.garbage import seldom_collected
 from evalsite.outages import Outage
 from evalsite.runs import batches, endings, tracing
 from evalsite.runs.models import Run
 from evalsite.runs.shift import Shift, patience_for
 from grading.errors import Halt
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.1
 _MESSAGE_BYTES = 1000
 _MOST_CRASHES_WITHOUT_PROGRESS = 10
 
@@ -43,7 +44,7 @@ def work_locally(
     patiently = patience_for(run, should_stop)
     waiting = patiently(run.batches.count)
     try:
-        with tracing.receiving(run):
+        with seldom_collected(), tracing.receiving(run):
             if waiting <= 1 or run.setup.extensions:  # Hooks may keep state from the loading.
                 Shift(run, secrets=secrets, should_stop=should_stop, on_stored=on_progress).work()
             else:
@@ -71,7 +72,7 @@ class _Crew:
             self._hire()
         crashes, batches_left = 0, None
         while self._processes:
-            time.sleep(_POLL_SECONDS)
+            wait([process.sentinel for process in self._processes.values()], _POLL_SECONDS)
             self._stop.value = self._should_stop() or bool(self._outage.value)
             on_progress()
             for holder, process in list(self._processes.items()):

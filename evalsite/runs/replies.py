@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from django.db import Error, connection
 
+from evalsite.fields import restored_json
 from evalsite.outages import Patience
 from evalsite.providers.contract import Response
 from evalsite.runs import batches, bulk
@@ -18,6 +19,11 @@ from evalsite.runs.models import CachedReply, Run
 KEPT_SECONDS = 14 * 24 * 3600
 _ANY_RUN = 0
 _GATHER_SECONDS = 0.01
+# Every call asks this first, and the ORM would take as long to write it as the call takes to send.
+_LOOK_UP = (
+    f"SELECT response FROM {CachedReply._meta.db_table} "
+    "WHERE project_id = %s AND only_run = %s AND key = %s AND stored_at > %s"
+)
 
 
 class StoredReplies:
@@ -80,13 +86,11 @@ class StoredReplies:
             thread.shutdown()
 
     def _read(self, key: str, reusable: bool) -> Response | None:
-        found = CachedReply.objects.filter(
-            project_id=self._run.project_id,
-            only_run=_ANY_RUN if reusable else self._run.pk,
-            key=key,
-            stored_at__gt=time.time() - KEPT_SECONDS,
-        )
-        return next(iter(found.values_list("response", flat=True)), None)
+        scope = _ANY_RUN if reusable else self._run.pk
+        with connection.cursor() as cursor:
+            cursor.execute(_LOOK_UP, [self._run.project_id, scope, key, time.time() - KEPT_SECONDS])
+            found = cursor.fetchone()
+        return found and restored_json(found[0])
 
 
 def forget_run_replies(run: Run) -> None:
