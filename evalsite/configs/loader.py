@@ -13,6 +13,7 @@ from evalsite.configs import files, keys
 from evalsite.configs.columns import Columns
 from evalsite.configs.derived import compile_formula
 from evalsite.configs.findings import as_list, refusal
+from evalsite.configs.grader_files import NotingGraderFiles
 from evalsite.configs.hooks import listeners
 from evalsite.configs.library import Borrowings, Library
 from evalsite.configs.options import Options
@@ -130,7 +131,7 @@ def _build(parts: Parts, setup: Setup, options: Options) -> Plan:
         setup.derived_metrics = _derived_metrics(setup.derived_metrics, Place(), reader)
     columns, selection = Columns(suite.prompts, providers, options, reader), Selection(options)
     setup.columns, setup.filtered = columns.kept, columns.filtered or selection.active
-    rows = Rows(suite, columns, selection, setup.repeat)
+    rows = NotingGraderFiles(Rows(suite, columns, selection, setup.repeat), setup)
     name, rubrics = _name(setup, parts), reader.borrowings.rubrics
     return Plan(setup, name, _source(parts), rows, reader.secrets, reader.warnings, flags, rubrics)
 

@@ -96,6 +96,7 @@ class Setup(Struct, omit_defaults=True):
     # The stored versions that it uses, by name. Whole once the tests have been read.
     rubrics: dict[str, int] = {}
     datasets: dict[str, int] = {}
+    grader_files: dict[str, str] = {}  # A digest of each, by the path that the tests give.
 
 
 class TestCase(Struct):
