@@ -11,6 +11,7 @@ import html5lib
 import msgspec
 import openpyxl
 import pytest
+import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -19,7 +20,7 @@ from evalsite.accounts.projects import project_named
 from evalsite.configs.plan import ConfigError
 from evalsite.runs import rollups
 from evalsite.runs.adjudications import adjudicate, history_of
-from evalsite.runs.exports import sections, sheets
+from evalsite.runs.exports import files, sections, sheets
 from evalsite.runs.filters import Filter
 from evalsite.runs.models import Run
 from evalsite.runs.summaries import summary_of
@@ -352,3 +353,23 @@ def test_a_registered_section_rides_along(mixed, project, monkeypatch):
         assert Run.objects.count() == 1
         assert [(import_(project, data).first_id, "hello")] == arrived
     assert "“notes” is unknown" in import_(project_named("older"), data).warnings[0]
+
+
+def test_yaml_holds_what_json_does(project):
+    odd = ["no", "NULL", "~", "0o7", "a: b", " a", "", "a\x85b\u2028c\x7f\n", "😀", "k" * 2000]
+    values = {text: text for text in odd} | {"n": [1e-7, 1e22, 10**30, 1, 1.0, True, None, {}, []]}
+    run = run_config(config_of(["good"]) | {"tests": [{"metadata": {"odd": values}}]}, project)
+    expected = strict_json(exported(run, "json"))["results"]
+    for load in (load_yaml, yaml.safe_load):
+        assert repr(load(exported(run, "yaml").decode())["results"]) == repr(expected)
+
+
+def test_an_export_that_fails_leaves_no_part_of_a_file(mixed, monkeypatch, tmp_path):
+    def broken(*_):
+        yield b"row,column\n"
+        raise OSError
+
+    monkeypatch.setattr(files, "stream", broken)
+    with pytest.raises(OSError):
+        files.write_file(mixed, tmp_path / "run.csv")
+    assert list(tmp_path.iterdir()) == []

@@ -296,10 +296,12 @@ PROPERTY = settings(derandomize=True, deadline=None, suppress_health_check=list(
 
 
 @PROPERTY
-@given(values=st.lists(JSON, max_size=6), size=st.integers(1, 60))
-def test_the_stream_reads_what_json_does_wherever_it_is_cut(monkeypatch, values, size):
+@given(values=st.lists(JSON, max_size=6), size=st.integers(1, 200), layout=st.integers(0, 3))
+def test_the_stream_reads_what_json_does_wherever_it_is_cut(monkeypatch, values, size, layout):
     monkeypatch.setattr(jsonstream, "_READ_SIZE", size)
-    text = json.dumps(values, indent=1)
+    values = [*values, *({"a": value, "b": {"c": 10**30}} for value in values)]
+    by_line = "[\n" + ",\n".join(map(json.dumps, values)) + "\n]"
+    text = [by_line, *(json.dumps(values, indent=n) for n in (None, 0, 2))][layout]
     stream = jsonstream.JsonStream(io.StringIO(text), "a.json")
     assert [value for value, _ in stream.records()] == json.loads(text)
 

@@ -56,7 +56,12 @@ def write_file(run: Run, path: Path, wanted: Filter | None = None) -> None:
     check_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
-        file.writelines(stream(run, _ending(path), wanted))
+        try:
+            file.writelines(stream(run, _ending(path), wanted))
+            file.flush()
+        except BaseException:
+            path.unlink()  # Part of a table would pass for the whole.
+            raise
 
 
 def _ending(path: Path) -> str:

@@ -1,10 +1,11 @@
-"""promptfoo's results format as YAML."""
+"""promptfoo's results format as YAML. PyYAML is given events: `dump` is many times slower."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import yaml
@@ -13,24 +14,10 @@ from evalsite.runs.exports import promptfoo
 from evalsite.runs.exports.encoding import for_text, json_bytes
 from evalsite.runs.exports.excerpts import Excerpt
 
-
-class _Dumper(yaml.CSafeDumper):
-    pass
-
-
-def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    # YAML 1.2 takes more words for numbers than PyYAML knows of, such as 1e3 and 0o7.
-    quoted = re.search(r"^[-+.\d]|[\n\r\x85\u2028\u2029]", text)
-    return dumper.represent_scalar("tag:yaml.org,2002:str", for_text(text), '"' if quoted else None)
-
-
-_Dumper.add_representer(str, _represent_text)
-
-
-def _block(value: Any, indent: bytes = b"") -> bytes:
-    plain = json.loads(json_bytes(value))  # Shares nothing, so it needs no anchors.
-    text = yaml.dump(plain, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=10**9)
-    return b"".join(indent + line for line in text.encode().splitlines(keepends=True))
+_WORD = re.compile(r"(?!(?:y|n|yes|no|on|off|true|false|null)\Z)[a-z][\w-]*", re.I | re.ASCII)
+_LONGEST_CACHED = 100
+_MAP = yaml.MappingStartEvent(None, None, True, flow_style=False), yaml.MappingEndEvent()
+_LIST = yaml.SequenceStartEvent(None, None, True, flow_style=False), yaml.SequenceEndEvent()
 
 
 def as_yaml(excerpt: Excerpt) -> Iterator[bytes]:
@@ -38,4 +25,40 @@ def as_yaml(excerpt: Excerpt) -> Iterator[bytes]:
     yield _block({"results": promptfoo.summary_part(excerpt)})
     yield b"  results:\n" if excerpt.summary.overall.cells else b"  results: []\n"
     for result in promptfoo.results_in(excerpt):
-        yield _block([result], b"  ")
+        yield b"  " + _block([result])[:-1].replace(b"\n", b"\n  ") + b"\n"
+
+
+def _block(value: Any) -> bytes:
+    events: list[yaml.Event] = [yaml.StreamStartEvent(), yaml.DocumentStartEvent()]
+    _add(json.loads(json_bytes(value)), events)
+    events += [yaml.DocumentEndEvent(), yaml.StreamEndEvent()]
+    return yaml.emit(events, Dumper=yaml.CSafeDumper, allow_unicode=True, width=10**9).encode()
+
+
+def _add(value: Any, events: list[yaml.Event]) -> None:
+    if isinstance(value, dict):
+        events.append(_MAP[0])
+        for name, item in value.items():
+            _add(name, events)
+            _add(item, events)
+        events.append(_MAP[1])
+    elif isinstance(value, list):
+        events.append(_LIST[0])
+        for item in value:
+            _add(item, events)
+        events.append(_LIST[1])
+    else:
+        is_long = isinstance(value, str) and len(value) > _LONGEST_CACHED
+        events.append(_scalar(value) if is_long else _cached_scalar(value))
+
+
+def _scalar(value: str | float | None) -> yaml.ScalarEvent:
+    """Only a word goes without quotes, since YAML 1.1 and 1.2 differ on what else is text."""
+    if isinstance(value, str):
+        style = None if _WORD.fullmatch(value) else '"'
+        return yaml.ScalarEvent(None, None, (True, True), for_text(value), style=style)
+    text = re.sub(r"^(-?\d+)e", r"\1.0e", json.dumps(value))  # YAML 1.1 wants the point.
+    return yaml.ScalarEvent(None, None, (True, True), text)
+
+
+_cached_scalar = lru_cache(maxsize=1024, typed=True)(_scalar)

@@ -10,6 +10,8 @@ import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+import msgspec
+
 from evalsite.configs.files import refuse_code_fence
 from evalsite.configs.findings import refusal
 from evalsite.configs.plan import ConfigError, Place
@@ -18,7 +20,8 @@ from grading.jsontext import MAX_NESTING, limit_nesting
 
 MAX_RECORD_SIZE = 32_000_000
 MAX_VALUES = 2_000_000  # Records in an upload, and maps and lists in one of them.
-_READ_SIZE = 1 << 20
+_READ_SIZE = 1 << 15  # Larger pieces are slower: each is fresh memory from the system.
+_MOST_WRONG_GUESSES = 20
 _MARGIN = 32  # What fails or ends this near the buffer's end may only be cut short.
 _SPACE = re.compile(r"[ \t\r\n]*")
 _decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
@@ -30,7 +33,7 @@ class JsonStream:
     def __init__(self, text: TextIO, name: str, most_size: int | None = None) -> None:
         self._text, self._name, self._most_size = text, name, most_size
         self._buffer, self._at, self._ended = "", 0, False
-        self._line, self._dropped, self._values = 1, 0, 0
+        self._line, self._dropped, self._values, self._wrong_guesses = 1, 0, 0, 0
 
     @property
     def place(self) -> Place:
@@ -53,10 +56,13 @@ class JsonStream:
         if self._most_size and self._values > MAX_VALUES:
             raise refusal(Place(self._name), f"An upload may hold {MAX_VALUES:,} records at most.")
         self.peek()
-        while (found := self._whole_value()) is None:
+        if len(self._buffer) - self._at < _READ_SIZE // 2 and not self._ended:
+            self._read_more()  # Sooner than parse half a value for nothing.
+        while (found := self._laid_out_map() or self._whole_value()) is None:
             self._read_more()
         value, end = found
-        if sum(self._buffer.count(each, self._at, end) for each in "[{") > MAX_NESTING:
+        count = self._buffer.count
+        if count("[", self._at, end) + count("{", self._at, end) > MAX_NESTING:
             try:
                 limit_nesting(value)
             except CheckError:
@@ -109,6 +115,24 @@ class JsonStream:
             raise self._invalid(f"Expecting “{mark}”")
         self._advance(self._at + 1)
 
+    def _laid_out_map(self) -> tuple[Any, int] | None:
+        """Thrice as quick, where lines show the map's end. If the guess parses, it was right."""
+        buffer, at = self._buffer, self._at
+        if self._wrong_guesses > _MOST_WRONG_GUESSES or not buffer.startswith("{", at):
+            return None
+        if buffer.startswith("{\n", at):
+            closer = buffer[max(buffer.rfind("\n", 0, at), 0) : at] + "}"
+            end = buffer.find(closer, at) + len(closer)
+        else:
+            end = buffer.rfind("}", at, buffer.find("\n", at) + 1) + 1
+        try:
+            value = msgspec.json.decode(buffer[at:end])
+        except (ValueError, RecursionError):
+            self._wrong_guesses += 1
+            return None
+        self._wrong_guesses = 0
+        return value, end
+
     def _whole_value(self) -> tuple[Any, int] | None:
         safe = len(self._buffer) - _MARGIN
         try:
@@ -133,7 +157,8 @@ class JsonStream:
         rest = self._buffer[self._at :]
         if len(rest) >= MAX_RECORD_SIZE:
             raise refusal(self.place, f"One record may be {MAX_RECORD_SIZE // 10**6} MB at most.")
-        if self._most_size and rest.count("{") + rest.count("[") > MAX_VALUES:
+        may_be_many = self._most_size and len(rest) > MAX_VALUES
+        if may_be_many and rest.count("{") + rest.count("[") > MAX_VALUES:
             raise refusal(self.place, f"One record may hold {MAX_VALUES:,} maps and lists at most.")
         if self._most_size and self.position > self._most_size:
             limit = f"An upload may unpack to {self._most_size // 10**6:,} MB at most."

@@ -6,8 +6,8 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
-from hashlib import blake2b
-from itertools import count, groupby
+from hashlib import sha256
+from itertools import groupby
 from typing import Any
 
 import msgspec
@@ -28,7 +28,7 @@ from evalsite.runs.imports.keys import concealed, without_keys
 from evalsite.runs.imports.recordings import RecordedRow, Recording
 from evalsite.runs.imports.results_files import ResultsFile
 from evalsite.runs.imports.sources import Source
-from evalsite.runs.imports.spool import Spool
+from evalsite.runs.imports.spool import Spool, Spooled
 from evalsite.runs.imports.verdicts import graded_from, numbers_in, test_from
 from evalsite.runs.models import Run
 from evalsite.runs.records import Graded
@@ -36,6 +36,7 @@ from grading.jsontext import as_text
 
 _CELLS = "/cells"  # No section can have this name in the spool.
 _MOST_SECTIONS = 100
+_with_sorted_keys = msgspec.msgpack.Encoder(order="deterministic").encode
 
 
 def results_recording(source: Source, spool: Spool) -> Recording:
@@ -60,6 +61,8 @@ class _Results:
     def _read(self) -> None:
         for cells, (result, place) in enumerate(self._file.results(), 1):
             self._source.check_size(cells)
+            if result.test_case and result.test_case.get("vars") == result.vars:
+                result.vars = None  # It is the bulk of many files, so it is held once.
             if not self._spool.add(_CELLS, result.test_idx, result.prompt_idx, result):
                 where = f"test {result.test_idx} and prompt {result.prompt_idx} (counted from 0)"
                 advice = "A file may hold one run only, and each cell once."
@@ -79,8 +82,11 @@ class _Results:
         self._note([name, record])
 
     def _note(self, content: Any) -> None:
-        text = json_bytes(msgspec.to_builtins(content, order="sorted"))
-        self._content += int.from_bytes(blake2b(text, digest_size=16).digest())
+        try:
+            packed = _with_sorted_keys(content)
+        except (UnicodeEncodeError, OverflowError):
+            packed = json_bytes(msgspec.to_builtins(content, order="sorted"))
+        self._content += int.from_bytes(sha256(packed).digest())
 
     def recording(self) -> Recording:
         head, own = self._head, self._head.evalsite
@@ -142,17 +148,18 @@ class _Results:
         spec = ProviderSpec(provider.id or "unknown", provider.label or "")
         return _without_keys(Column(inline_prompt(raw, _own_label(prompt.label, raw)), spec))
 
-    def _groups(self) -> Iterator[list[shapes.Result]]:
-        by_test = groupby(self._spool.read(_CELLS), key=lambda result: result.test_idx)
-        return (list(results) for _, results in by_test)
+    def _groups(self) -> Iterator[list[Spooled]]:
+        by_test = groupby(self._spool.entries(_CELLS), key=lambda entry: entry.major)
+        return (list(entries) for _, entries in by_test)
 
     def _rows(self) -> Iterator[RecordedRow]:
         repeat = self._stated_repeat()
         seen: Counter[str] = Counter()
-        for results in self._groups():
-            written, own = results[0].planned, results[0].evalsite
-            test, columns = test_from(written), [self._places[it.prompt_idx] for it in results]
-            grade = partial(self._graded, results, test)
+        for entries in self._groups():
+            first = entries[0].record(shapes.Result)  # Planning needs no other.
+            written, own = first.planned, first.evalsite
+            test, columns = test_from(written), [self._places[entry.minor] for entry in entries]
+            grade = partial(self._graded, first, entries[1:], test)
             row = RecordedRow(test, columns, grade, as_text(written.get("id") or ""))
             if own:
                 row.key, row.repeats = own.key, own.test
@@ -170,9 +177,9 @@ class _Results:
         options = {**(head.config.evaluate_options or {}), **(head.runtime_options or {})}
         return options.get("repeat", 1 if head.runtime_options else None)
 
-    def _graded(self, results: list[shapes.Result], test: Test) -> list[Graded]:
+    def _graded(self, first: shapes.Result, others: list[Spooled], test: Test) -> list[Graded]:
         cells = []
-        for result in results:
+        for result in (first, *(entry.record(shapes.Result) for entry in others)):
             graded, rating = graded_from(result, test, self._places[result.prompt_idx])
             cells.append(graded)
             if rating:
@@ -196,8 +203,8 @@ class _Results:
     def _cell_ids(self, run: Run) -> dict[str, int]:
         return {
             name: run.cell_id(index, self._places[result.prompt_idx])
-            for index, results in zip(count(), self._groups())
-            for result in results
+            for index, entries in enumerate(self._groups())
+            for result in (entry.record(shapes.Identity) for entry in entries)
             for name in (result.id or "", _place_name(result))
         }
 
@@ -224,7 +231,7 @@ def _without_keys(column: Column) -> Column:
     )
 
 
-def _place_name(result: shapes.Result) -> str:
+def _place_name(result: shapes.Result | shapes.Identity) -> str:
     return f"{result.test_idx}:{result.prompt_idx}"
 
 

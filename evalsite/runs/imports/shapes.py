@@ -23,7 +23,7 @@ T = TypeVar("T")
 Map = dict[str, Any]
 
 
-class Shape(Struct, rename="camel"):
+class Shape(Struct, rename="camel", omit_defaults=True, gc=False):
     pass
 
 
@@ -92,6 +92,14 @@ class Result(Shape):
         """The row's test, before hooks and files changed it for this cell."""
         own = self.evalsite and self.evalsite.planned
         return own or {"vars": self.vars, **(self.test_case or {})}
+
+
+class Identity(Shape):
+    """As much of a result as names it."""
+
+    test_idx: Count
+    prompt_idx: Count
+    id: str | None = None
 
 
 class Summary(Shape):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict, deque
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -51,8 +51,14 @@ def test_from(written: dict[str, Any]) -> Test:
         written.get("vars") or {},
         written.get("metadata") or {},
         without_keys(settings),
-        [_assertion(json_bytes(spec)) for spec in written.get("assert") or ()],
+        _assertions(json_bytes(written.get("assert") or [])),
     )
+
+
+@lru_cache(maxsize=64)
+def _assertions(written: bytes) -> Sequence[Assertion]:
+    """Rows often share the whole list."""
+    return [_assertion(json_bytes(spec)) for spec in json.loads(written)]
 
 
 @lru_cache(maxsize=1024)
@@ -63,9 +69,8 @@ def _assertion(written: bytes) -> Assertion:
 def graded_from(recorded: shapes.Result, planned: Test, column: int) -> tuple[Graded, Step | None]:
     """The graders' verdict, and the person's if the cell was rated."""
     grading = recorded.grading_result or Grading(recorded.success, recorded.score)
-    found = _unflattened(grading.component_results or ())
-    ratings = [each for each in found if _type_of(each) == "human"]
-    found = [each for each in found if _type_of(each) != "human"]
+    found = _by_type(_unflattened(grading.component_results or ()))
+    ratings = list(found.pop("human", ()))
     test, response = _used_test(recorded, planned), _response(recorded)
     pairs, extra = _paired(test.assertions, found)
     if extra:  # Its test does not list them, as when a hook added them.
@@ -133,27 +138,32 @@ def _type_of(grading: Grading) -> str:
 def _unflattened(listed: Sequence[Grading | None]) -> list[Grading]:
     """promptfoo repeats a component's members after it."""
     tops: list[Grading] = []
-    repeated: deque[Grading] = deque()
+    repeated: deque[Grading] | None = None
     for each in filter(None, listed):
         if repeated and (each.passed, each.reason) == (repeated[0].passed, repeated[0].reason):
             repeated.popleft()
         else:
             tops.append(each)
-            repeated = deque(filter(None, each.component_results or ()))
+            members = each.component_results
+            repeated = deque(filter(None, members)) if members else None
     return tops
 
 
+def _by_type(found: Iterable[Grading]) -> dict[str, list[Grading]]:
+    by_type: dict[str, list[Grading]] = {}
+    for each in found:
+        by_type.setdefault(_type_of(each), []).append(each)
+    return by_type
+
+
 def _paired(
-    assertions: Sequence[Assertion], found: Sequence[Grading]
+    assertions: Sequence[Assertion], by_type: dict[str, list[Grading]]
 ) -> tuple[list[tuple[Assertion, Grading | None]], list[Grading]]:
     """Each assertion with its result, and the results left over. Comparisons are listed last."""
-    by_type: dict[str, deque[Grading]] = defaultdict(deque)
-    for each in found:
-        by_type[_type_of(each)].append(each)
     pairs = []
     for assertion in assertions:
-        waiting = by_type[str(assertion.spec.get("type"))] or by_type[""]
-        pairs.append((assertion, waiting.popleft() if waiting else None))
+        waiting = by_type.get(str(assertion.spec.get("type"))) or by_type.get("")
+        pairs.append((assertion, waiting.pop(0) if waiting else None))
     return pairs, [each for waiting in by_type.values() for each in waiting]
 
 
@@ -162,12 +172,12 @@ def _component(assertion: Assertion, grading: Grading | None) -> Component:
         return uniform(assertion, _UNRECORDED)
     members = []
     if assertion.members:
-        found = list(filter(None, grading.component_results or ()))
+        found = _by_type(filter(None, grading.component_results or ()))
         members = [_component(*pair) for pair in _paired(assertion.members, found)[0]]
     metric, bounds = "" if assertion.metric_is_template else assertion.metric, None
     if own := grading.evalsite:
         outcome, metric, bounds = _own_outcome(own, grading), own.metric, own.bounds
-    elif _any_error(members):
+    elif members and _any_error(members):
         outcome, low, high = aggregate(members, assertion.threshold, assertion.at_least)
         outcome, bounds = _settled(outcome), (low, high)
     else:
@@ -190,7 +200,8 @@ def _outcome(assertion: Assertion, grading: Grading) -> Outcome:
     else:
         score = float(grading.passed) if grading.score is None else grading.score
         outcome = Outcome(PASS if grading.passed else FAIL, score, reason)
-    if not assertion.members:
+    has_more = grading.named_scores or grading.component_results or grading.tokens_used
+    if (has_more or grading.metadata) and not assertion.members:
         outcome.named_scores = numbers_in(grading.named_scores) or None
         if parts := [each for each in grading.component_results or () if each]:
             outcome.details = {"components": [[p.passed, p.score, p.reason] for p in parts]}
