@@ -69,7 +69,8 @@ def test_an_eval_needs_no_name_and_no_second_prompt(editor_client, project, edit
     uploaded(project, editor, "question\nWhen?\n")
     sent = {
         "prompt_name": ["A", "B"],
-        "prompt_text": ["{{question}}", " "],
+        "text-1": "{{question}}",
+        "text-2": " ",
         "connections": "alpha",
         "price": "1",
     }
@@ -83,8 +84,9 @@ def test_a_chat_is_edited_a_message_at_a_time(editor_client, connections):
     url = link(editor_client.get(f"/runs/{run.pk}/columns/0/"), "Edit and run as a new column")
     assert "role" not in words(editor_client.get(url))
 
-    sent = {"name": "kind", "connection": "alpha", "text0": 'Say\r\n"sorry".', "text1": "{{text}}"}
-    assert "no “txet”" in words(editor_client.post(url, sent | {"text1": "{{txet}}"}))
+    sent = {"name": "kind", "connection": "alpha", "role-1": ["system", "user"]}
+    sent["text-1"] = ['Say\r\n"sorry".', "{{text}}"]
+    assert "no “txet”" in words(editor_client.post(url, sent | {"text-1": ["", "{{txet}}"]}))
     quote = editor_client.post(url, sent).context["quote"]
     editor_client.post(url, sent | {"start": "1", "quote": quote})
     edited = json.loads(Run.objects.latest("pk").setup.columns[-1].prompt.raw)
