@@ -1,16 +1,19 @@
 // Markup opts in by attribute:
-//   data-inserts, data-into  a button that puts {{name}} at the cursor of that field
+//   data-inserts, data-into  a button that puts {{name}} at the cursor, in the last used field of that name
 //   data-submits="id"        a change inside clicks that button
 //   data-priced              a form whose cost is withdrawn once anything in it is edited
 //   data-guarded             a form that marks edits, and warns before they are left unsaved
 "use strict";
 
 let hasUnsaved = false;
+const lastUsed = new Map();
+
+document.addEventListener("focusin", ({ target }) => lastUsed.set(target.name, target));
 
 document.addEventListener("click", ({ target }) => {
   const { inserts, into } = target.closest("[data-inserts]")?.dataset ?? {};
   if (!inserts) return;
-  const field = document.getElementById(into);
+  const field = lastUsed.get(into) ?? [...document.getElementsByName(into)].at(-1);
   field.setRangeText(`{{${inserts}}}`, field.selectionStart, field.selectionEnd, "end");
   field.focus();
   field.dispatchEvent(new Event("input", { bubbles: true }));

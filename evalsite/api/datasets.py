@@ -1,12 +1,12 @@
-"""Datasets, saved prompts, and evals that are built from them."""
+"""Datasets, their versions and their tests."""
 
-from typing import Any
-
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
+from django.http import StreamingHttpResponse
 from django.shortcuts import get_object_or_404
 from django.urls import path
+from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import serializers
+from rest_framework.exceptions import NotFound
 from rest_framework.generics import GenericAPIView, ListAPIView
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
@@ -15,99 +15,30 @@ from rest_framework.views import APIView
 
 from evalsite.accounts.roles import Ability, require
 from evalsite.api.authentication import actor_of, project_of
-from evalsite.api.pagination import Keyset
-from evalsite.api.regrades import (
-    QUOTED,
-    DryRunSerializer,
-    QuoteSerializer,
-    Starting,
-    WrittenPromptSerializer,
+from evalsite.api.dataset_shapes import (
+    DatasetChangeSerializer,
+    DatasetReferenceSerializer,
+    DatasetSerializer,
+    DatasetTestSerializer,
+    KeptCellSerializer,
+    NewDatasetSerializer,
+    NewTestsSerializer,
+    TestEditsSerializer,
+    TestsFileSerializer,
 )
+from evalsite.api.pagination import Keyset
 from evalsite.api.runs import RefusalSerializer, run_for
+from evalsite.api.transfer import WhateverIsAccepted
 from evalsite.api.validation import valid
 from evalsite.configs.library import NotStored
-from evalsite.datasets import editing, lookup
-from evalsite.datasets.models import Dataset, DatasetVersion, Entry, PromptVersion
-from evalsite.datasets.prompts import save_prompt
-from evalsite.runs.building import evals, sources
+from evalsite.datasets import editing, lookup, upkeep
+from evalsite.datasets.models import Dataset, DatasetVersion, Entry
+from evalsite.runs.building import downloads, sources
 from evalsite.runs.filters import whole_number
 from evalsite.runs.models import IDS_A_RUN, Cell
-from evalsite.suites import rubrics
 
 
-class DatasetSerializer(serializers.Serializer):
-    id = serializers.IntegerField(source="dataset_id")
-    name = serializers.CharField(source="dataset.name")
-    version = serializers.IntegerField(source="number")
-    columns = serializers.ListField(child=serializers.CharField())
-    test_count = serializers.IntegerField()
-    frozen = serializers.BooleanField(help_text="It has been used, so an edit starts the next.")
-    author = serializers.CharField()
-    created_at = serializers.DateTimeField()
-
-
-class NewTestsSerializer(serializers.Serializer):
-    columns = serializers.ListField(child=serializers.CharField(), default=list)
-    tests = serializers.ListField(
-        child=serializers.DictField(), default=list, help_text="Each maps columns to values."
-    )
-
-    def validate_tests(self, tests: list[dict[str, Any]]) -> list[editing.NewTest]:
-        return [editing.NewTest(cells) for cells in tests]
-
-
-class NewDatasetSerializer(NewTestsSerializer):
-    name = serializers.CharField()
-
-
-class TestsFileSerializer(serializers.Serializer):
-    file = serializers.FileField(help_text="CSV, TSV, XLSX, JSON or JSONL.")
-    sheet = serializers.CharField(default="")
-    replace = serializers.BooleanField(
-        default=False, help_text="In place of all, as a new version."
-    )
-
-
-class DatasetTestSerializer(serializers.Serializer):
-    position = serializers.IntegerField()
-    cells = serializers.DictField()
-    extras = serializers.DictField(allow_null=True, help_text="Its `assert`, `metadata` and so on.")
-    revision = serializers.CharField(help_text="Send it back with an edit.")
-
-
-class TestEditSerializer(serializers.Serializer):
-    position = serializers.IntegerField(min_value=1, max_value=2**31 - 1)
-    revision = serializers.CharField()
-    cells = serializers.DictField(default=dict)
-    deletes = serializers.BooleanField(default=False)
-
-
-class TestEditsSerializer(serializers.Serializer):
-    edits = serializers.ListField(child=TestEditSerializer(), max_length=1000)
-
-
-class KeptCellSerializer(serializers.Serializer):
-    cell = serializers.IntegerField(min_value=0, max_value=2**63 - 1)
-    reference = serializers.CharField(allow_blank=True, trim_whitespace=False)
-
-
-class SavedPromptSerializer(serializers.Serializer):
-    name = serializers.CharField(source="prompt.name")
-    version = serializers.IntegerField(source="number")
-    text = serializers.CharField()
-    author = serializers.CharField()
-    created_at = serializers.DateTimeField()
-
-
-class NewEvalSerializer(DryRunSerializer):
-    name = serializers.CharField(help_text="The suite's.")
-    dataset = serializers.CharField(help_text="`name`, or `name@4`.")
-    prompts = WrittenPromptSerializer(many=True)
-    connections = serializers.ListField(child=serializers.CharField(), min_length=1)
-    rubric = serializers.CharField(default="", help_text="Without one, the reference is matched.")
-
-
-def _project_id(request: Request, ability: Ability) -> int:
+def project_id_for(request: Request, ability: Ability) -> int:
     return require(actor_of(request), project_of(request).pk, ability).project_id
 
 
@@ -121,18 +52,67 @@ class Datasets(ListAPIView):
     serializer_class = DatasetSerializer
 
     def get_queryset(self) -> QuerySet[DatasetVersion]:
-        project_id = _project_id(self.request, Ability.VIEW)
-        versions = DatasetVersion.objects.select_related("dataset", "author")
-        return versions.filter(dataset__project_id=project_id, number=F("dataset__latest_number"))
+        return lookup.latest_versions(project_id_for(self.request, Ability.VIEW))
 
     @extend_schema(
         summary="Make a dataset", request=NewDatasetSerializer, responses={201: DatasetSerializer}
     )
     def post(self, request: Request) -> Response:
-        project_id = _project_id(request, Ability.EDIT)
+        project_id = project_id_for(request, Ability.EDIT)
         sent = valid(NewDatasetSerializer, request.data)
         dataset = editing.create_dataset(project_id=project_id, actor=actor_of(request), **sent)
         return Response(DatasetSerializer(dataset.latest).data, 201)
+
+
+class NamedDataset(APIView):
+    @extend_schema(
+        summary="Find a version as a config names it, and keep it from changing",
+        request=DatasetReferenceSerializer,
+        responses=DatasetSerializer,
+    )
+    def post(self, request: Request) -> Response:
+        project_id = project_id_for(request, Ability.VIEW)
+        reference = valid(DatasetReferenceSerializer, request.data)["reference"]
+        try:
+            name, version = lookup.frozen_version(project_id, reference)
+        except NotStored as error:
+            raise NotFound(str(error)) from None
+        return Response(DatasetSerializer(version).data | {"name": name})
+
+
+class OneDataset(APIView):
+    @extend_schema(
+        summary="Rename or archive a dataset",
+        request=DatasetChangeSerializer,
+        responses=DatasetSerializer,
+    )
+    def patch(self, request: Request, dataset_id: int) -> Response:
+        dataset = _dataset(request, dataset_id, Ability.EDIT)
+        sent = valid(DatasetChangeSerializer, request.data)
+        upkeep.change_dataset(dataset=dataset, actor=actor_of(request), **sent)
+        return Response(DatasetSerializer(dataset.latest).data)
+
+    @extend_schema(summary="Delete a dataset that was never used", responses={204: None})
+    def delete(self, request: Request, dataset_id: int) -> Response:
+        dataset = _dataset(request, dataset_id, Ability.EDIT)
+        upkeep.delete_dataset(dataset=dataset, actor=actor_of(request))
+        return Response(status=204)
+
+
+class DatasetDownload(APIView):
+    content_negotiation_class = WhateverIsAccepted
+
+    @extend_schema(
+        summary="Download a version",
+        parameters=[OpenApiParameter("ending", str, "path", enum=list(downloads.FORMATS))],
+        responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
+    )
+    def get(
+        self, request: Request, dataset_id: int, number: int, ending: str
+    ) -> StreamingHttpResponse:
+        versions = _dataset(request, dataset_id, Ability.VIEW).versions
+        version = get_object_or_404(versions, number=number)
+        return downloads.download(version=version, actor=actor_of(request), ending=ending)
 
 
 @extend_schema(summary="List a dataset's versions, newest first")
@@ -229,57 +209,15 @@ class KeptCells(APIView):
         return Response(DatasetSerializer(version).data, 201)
 
 
-class Prompts(ListAPIView):
-    """Every version of every saved prompt, newest first."""
-
-    serializer_class = SavedPromptSerializer
-
-    def get_queryset(self) -> QuerySet[PromptVersion]:
-        project_id = _project_id(self.request, Ability.VIEW)
-        return PromptVersion.objects.filter(prompt__project_id=project_id).select_related(
-            "prompt", "author"
-        )
-
-    @extend_schema(
-        summary="Save a prompt",
-        request=WrittenPromptSerializer,
-        responses={201: SavedPromptSerializer},
-    )
-    def post(self, request: Request) -> Response:
-        project_id = _project_id(request, Ability.EDIT)
-        sent = valid(WrittenPromptSerializer, request.data)
-        version = save_prompt(project_id=project_id, actor=actor_of(request), **sent)
-        return Response(SavedPromptSerializer(version).data, 201)
-
-
-class Evals(Starting):
-    @extend_schema(summary="Run prompts on a dataset", request=NewEvalSerializer, responses=QUOTED)
-    def post(self, request: Request) -> Response:
-        project_id, project = _project_id(request, Ability.EDIT), project_of(request)
-        sent, actor = valid(NewEvalSerializer, request.data), actor_of(request)
-        try:
-            dataset = lookup.version_named(project_id, sent["dataset"])
-            rubric = rubrics.version_named(project_id, sent["rubric"]) if sent["rubric"] else None
-        except NotStored as error:
-            raise serializers.ValidationError(str(error)) from None
-        prompts = [evals.WrittenPrompt(**each) for each in sent["prompts"]]
-        choices = evals.Choices(sent["name"], dataset, prompts, sent["connections"], rubric)
-        cells, expected = evals.cost_of(project=project, actor=actor, choices=choices)
-        run = (
-            None
-            if sent["dry_run"]
-            else evals.start_eval(project=project, actor=actor, choices=choices)
-        )
-        reply = vars(expected) | {"id": run and run.pk, "cell_count": cells}
-        return Response(QuoteSerializer(reply).data, 201 if run else 200)
-
-
 urlpatterns = [
     path("datasets/", Datasets.as_view()),
+    path("datasets/named/", NamedDataset.as_view()),
+    path("datasets/<int:dataset_id>/", OneDataset.as_view()),
     path("datasets/<int:dataset_id>/versions/", DatasetVersions.as_view()),
+    path(
+        "datasets/<int:dataset_id>/versions/<int:number>.<slug:ending>", DatasetDownload.as_view()
+    ),
     path("datasets/<int:dataset_id>/tests/", DatasetTests.as_view()),
     path("datasets/<int:dataset_id>/files/", DatasetFiles.as_view()),
     path("datasets/<int:dataset_id>/cells/", KeptCells.as_view()),
-    path("prompts/", Prompts.as_view()),
-    path("evals/", Evals.as_view()),
 ]

@@ -1,9 +1,8 @@
-"""Runs on another run's outputs, and how a suite's checks have been doing."""
+"""Runs on another run's outputs: re-grades and new columns."""
 
 from typing import Any
 
 from django.http import Http404
-from django.shortcuts import get_object_or_404
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -11,18 +10,16 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from evalsite.accounts.roles import Ability, require
+from evalsite.accounts.roles import Ability
 from evalsite.api.authentication import actor_of
 from evalsite.api.runs import BadConfigSerializer, RefusalSerializer, run_for
 from evalsite.api.validation import valid
-from evalsite.calibration.health import health_of
 from evalsite.configs.plan import ConfigError
 from evalsite.runs import control
 from evalsite.runs.building import evals
 from evalsite.runs.regrading import proposals, starting
 from evalsite.runs.regrading.changes import as_markdown, changes_of
 from evalsite.runs.regrading.drafts import RegradeDraft
-from evalsite.suites.models import Suite
 
 
 class DryRunSerializer(serializers.Serializer):
@@ -77,37 +74,6 @@ class RegradeChangesSerializer(serializers.Serializer):
     first = serializers.DictField(child=ChangedCellSerializer(many=True), help_text="100 of each.")
     spent = serializers.FloatField()
     markdown = serializers.CharField()
-
-
-class CriterionHealthSerializer(serializers.Serializer):
-    title = serializers.CharField()
-    checked = serializers.IntegerField()
-    skipped = serializers.IntegerField()
-    fails = serializers.IntegerField()
-    errored = serializers.IntegerField(source="errors")
-    alone = serializers.IntegerField(help_text="Cells that failed for this and nothing else.")
-    overruled = serializers.IntegerField()
-    mean_ms = serializers.FloatField(allow_null=True, help_text="Of its judge.")
-    cost_per_thousand = serializers.FloatField(allow_null=True)
-
-
-class HealthFindingSerializer(serializers.Serializer):
-    kind = serializers.CharField()
-    criteria = serializers.ListField(child=serializers.CharField())
-    message = serializers.CharField()
-
-
-class SettledSerializer(serializers.Serializer):
-    run = serializers.IntegerField(source="run.pk")
-    counts = serializers.DictField(child=serializers.IntegerField())
-
-
-class RuleHealthSerializer(serializers.Serializer):
-    cells = serializers.IntegerField(help_text="How many the figures are from.")
-    is_sample = serializers.BooleanField()
-    criteria = CriterionHealthSerializer(many=True, source="tallies")
-    findings = HealthFindingSerializer(many=True)
-    settled = SettledSerializer(many=True, source="shares")
 
 
 QUOTED = {200: QuoteSerializer, 201: QuoteSerializer, 400: BadConfigSerializer}
@@ -185,17 +151,8 @@ class RegradeChanges(APIView):
         return Response(RegradeChangesSerializer(described).data)
 
 
-class RuleHealth(APIView):
-    @extend_schema(summary="Read the health of a suite's checks", responses=RuleHealthSerializer)
-    def get(self, request: Request, suite_id: int) -> Response:
-        suite = get_object_or_404(Suite, pk=suite_id)
-        require(actor_of(request), suite.project_id, Ability.VIEW)
-        return Response(RuleHealthSerializer(health_of(suite)).data)
-
-
 urlpatterns = [
     path("runs/<int:run_id>/regrades/", Regrades.as_view()),
     path("runs/<int:run_id>/columns/", Columns.as_view()),
     path("runs/<int:run_id>/changes/", RegradeChanges.as_view()),
-    path("suites/<int:suite_id>/health/", RuleHealth.as_view()),
 ]

@@ -9,8 +9,10 @@ from datetime import datetime, timedelta
 from django.utils import timezone
 
 from evalsite.calibration import health_findings
-from evalsite.calibration.health_findings import Finding, Tally
+from evalsite.calibration.health_findings import Finding
 from evalsite.calibration.health_samples import Criteria, Seen, cells_in, drawn_rows, marked_rows
+from evalsite.calibration.health_tallies import Tally
+from evalsite.calibration.health_timings import rule_times
 from evalsite.runs.definitions import Definitions
 from evalsite.runs.models import Run
 from evalsite.runs.rollups import FAILED, OVERRIDDEN
@@ -77,6 +79,9 @@ def health_of(suite: Suite) -> Health:
     counting = _Counting()
     for run in health.runs:
         counting.add_run(run, len(health.runs))
+    for key, milliseconds in rule_times(health.runs[0]).items() if health.runs else ():
+        if key in counting.tallies:
+            counting.tallies[key].rule_ms = milliseconds
     health.cells = counting.cells
     health.tallies = sorted(counting.tallies.values(), key=lambda each: -(each.fail_rate or 0))
     health.findings = health_findings.findings_in(health.tallies)
@@ -131,27 +136,29 @@ class _Counting:
                 tally.skipped += 1
                 continue
             tally.checked += 1
-            tally.errors += status is ERROR
             if status is PASS:
                 tally.passed_in |= bit
-            elif status is FAIL:
+            elif status is ERROR:
+                tally.cells["errored"].append(seen.cell.pk)
+            else:
                 tally.failed_in |= bit
-                tally.fails, tally.has_failed = tally.fails + 1, True
-                tally.alone += seen.cell.machine_status == "fail" and _passes_with(component, seen)
+                tally.has_failed = True
+                tally.cells["fails"].append(seen.cell.pk)
+                if seen.cell.machine_status == "fail" and _passes_with(component, seen):
+                    tally.cells["alone"].append(seen.cell.pk)
             if component.components or component.outcome.calls:
                 _add_work(tally, component, seen, scale if self._takes_new else 0)
 
     def _add_decision(self, seen: Seen, criteria: Criteria) -> None:
         """A fail is overruled when a person passes the cell. An inherited decision counts once."""
-        if seen.cell.adjudication_id and (seen.cell.machine_status, seen.cell.status) == (
-            "fail",
-            "pass",
-        ):
+        cell = seen.cell
+        if cell.adjudication_id and cell.machine_status == "fail" and cell.status == "pass":
             for tally, component in self._known(seen, criteria):
-                decision = (seen.cell.adjudication_id, tally.key)
+                decision = (cell.adjudication_id, tally.key)
                 if component.status is FAIL and decision not in self._decisions:
                     self._decisions.add(decision)
-                    tally.overruled, tally.has_failed = tally.overruled + 1, True
+                    tally.cells["overruled"].append(cell.pk)
+                    tally.has_failed = True
 
 
 def _add_work(tally: Tally, component: Component, seen: Seen, scale: float) -> None:
@@ -162,7 +169,7 @@ def _add_work(tally: Tally, component: Component, seen: Seen, scale: float) -> N
         tally.calls += len(calls)
         tally.cost += cost
         tally.unpriced |= any(call.cost is None and call.output is not None for call in calls)
-        tally.milliseconds += sum(call.latency_ms or 0 for call in calls)
+        tally.judge_ms += sum(call.latency_ms or 0 for call in calls)
         is_current = calls and scale and part is component
         if is_current and (kind := health_findings.reference_kind(part.assertion, seen.test.vars)):
             tally.settleable[kind] += len(calls) * scale

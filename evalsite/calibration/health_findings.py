@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 from django.utils.formats import date_format
 from django.utils.translation import gettext as _
 
+from evalsite.calibration.health_tallies import Tally
 from evalsite.configs.placeholders import names_in
 from evalsite.datasets.names import reference_among
 from grading.assertions import Assertion
@@ -30,45 +29,6 @@ _REFERENCE_KINDS = {
     "choice": re.compile(r"\(?[A-E]\)?\.?"),
     "yes or no": re.compile(r"(yes|no|true|false|是|否)[.。]?", re.IGNORECASE),
 }
-
-
-@dataclass
-class Tally:
-    key: str
-    title: str
-    is_family: bool
-    assertions: set[Assertion] = field(default_factory=set)  # As the latest run has it.
-    since: datetime | None = None
-    checked: int = 0  # Results that were not skipped.
-    skipped: int = 0
-    fails: int = 0
-    errors: int = 0
-    alone: int = 0  # Cells that failed for this and nothing else.
-    overruled: int = 0  # Among all overridden cells, and not only the sample.
-    has_failed: bool = False  # In or out of the sample.
-    passed_in: int = 0  # A bit for each sampled cell.
-    failed_in: int = 0
-    calls: int = 0
-    milliseconds: float = 0
-    cost: float = 0
-    unpriced: bool = False
-    settled_first: int = 0
-    sent_to_judge: int = 0
-    settleable: dict[str, float] = field(default_factory=lambda: defaultdict(float))  # Calls a run.
-    saving: float = 0
-
-    @property
-    def fail_rate(self) -> float | None:
-        return self.fails / self.checked if self.checked else None
-
-    @property
-    def mean_ms(self) -> float | None:
-        """Of its judge's calls. A rule's time is not recorded."""
-        return self.milliseconds / self.checked if self.calls else None
-
-    @property
-    def cost_per_thousand(self) -> float | None:
-        return None if self.unpriced else 1000 * self.cost / (self.checked + self.skipped)
 
 
 @dataclass(frozen=True)
@@ -105,8 +65,8 @@ def findings_in(tallies: Sequence[Tally]) -> list[Finding]:
 
 
 def _of_verdicts(tally: Tally) -> Iterator[tuple[str, str]]:
-    graded = tally.checked - tally.errors
-    facts = {"n": f"{graded:,}", "date": date_format(tally.since, "j M Y") if tally.since else ""}
+    graded = tally.checked - tally.errored
+    facts = {"n": f"{graded:,}", "date": date_format(tally.since) if tally.since else ""}
     if graded < FEWEST_RESULTS:
         return
     if not tally.has_failed:
@@ -133,15 +93,16 @@ def _of_judging(tally: Tally) -> Iterator[tuple[str, str]]:
     if tally.settleable:
         words = {"number": _("a number"), "choice": _("a choice"), "yes or no": _("yes or no")}
         kinds = ", ".join(words.get(kind, kind) for kind in sorted(tally.settleable))
+        cause = _("The judge is asked where the reference is %s, which a rule could settle.")
         saving = (
-            "" if tally.unpriced else f" (${tally.saving:,.{2 if tally.saving >= 0.1 else 4}f})"
-        )
-        message = _(
-            "The judge is asked where the reference is %(kinds)s, which a rule could settle. "
-            "That would save about %(calls)s calls a run%(saving)s."
-        )
-        calls = f"{sum(tally.settleable.values()):,.0f}"
-        yield "rule-would-do", message % {"kinds": kinds, "calls": calls, "saving": saving}
+            _("That would save about %(calls)s calls a run.")
+            if tally.unpriced
+            else _("That would save about %(calls)s calls a run (%(cost)s).")
+        ) % {
+            "calls": f"{sum(tally.settleable.values()):,.0f}",
+            "cost": f"${tally.saving:,.{2 if tally.saving >= 0.1 else 4}f}",
+        }
+        yield "rule-would-do", f"{cause % kinds} {saving}"
     if tally.checked < FEWEST_RESULTS or all(each.type != "fallback" for each in tally.assertions):
         return
     first, judged = tally.settled_first / tally.checked, tally.sent_to_judge / tally.checked

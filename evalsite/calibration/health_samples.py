@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from evalsite.runs.definitions import Definitions, Test, assertion_definition, used_by
 from evalsite.runs.digests import content_key, number_digest
-from evalsite.runs.models import Cell, Mark, Row, Run
+from evalsite.runs.models import IDS_A_RUN, Cell, Mark, Row, Run
+from evalsite.runs.reading import StoredCell, read_rows
 from evalsite.runs.records import components_from, result_rows_of
 from evalsite.runs.regrading.swaps import rubric_name
 from grading.assertions import Assertion
@@ -57,6 +58,20 @@ def cells_in(run: Run, indexes: Sequence[int], definitions: Definitions) -> Iter
         yield Seen(cell, test, components_from(test.assertions, results.get(cell.pk, [])))
 
 
+def results_behind(
+    key: str, cell_ids: Sequence[int], runs: Sequence[Run]
+) -> Iterator[tuple[Run, StoredCell, list[Component]]]:
+    """Each of these cells, with what the criterion of this key found in it."""
+    for run in runs:
+        wanted = {each for each in cell_ids if each // IDS_A_RUN == run.pk}
+        criteria = Criteria(run)
+        for row in read_rows(run, sorted({pk % IDS_A_RUN // run.column_count for pk in wanted})):
+            for stored in row.cells.values():
+                if stored.cell.pk in wanted:
+                    found = criteria.among(stored.components)
+                    yield run, stored, [part for each, part in found if each.key == key]
+
+
 class Criteria:
     """Names a run's criteria: a rubric's, and every other assertion that is not just a set."""
 
@@ -85,10 +100,10 @@ class Criteria:
 def _criterion(assertion: Assertion, is_shared: bool, rubric: str) -> Criterion:
     spec = assertion.spec
     if "id" in spec:
-        return Criterion(f"id {rubric} {spec['id']}", assertion.title(), False)
+        return Criterion(content_key(["id", rubric, spec["id"]]), assertion.title(), False)
     if "name" in spec:
-        return Criterion(f"name {spec['name']}", assertion.title(), False)
+        return Criterion(content_key(["name", spec["name"]]), assertion.title(), False)
     if not is_shared:
-        return Criterion(f"type {spec.get('type')}", str(spec.get("type")), True)
+        return Criterion(content_key(["type", spec.get("type")]), str(spec.get("type")), True)
     demand = {key: value for key, value in spec.items() if key not in ("weight", "required")}
     return Criterion(content_key(demand), assertion.title(), False)

@@ -5,39 +5,60 @@ from __future__ import annotations
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from evalsite.calibration.outputs import finished_runs
 from evalsite.review.disputes import decided_disputes
 from evalsite.runs.definitions import test_used_by
 from evalsite.runs.models import Adjudication, Cell, Run
 from evalsite.runs.records import components_from, result_rows_of
 from evalsite.runs.regrading.swaps import rubric_name
 from evalsite.suites.models import Rubric
-from grading.results import walk
+from grading.results import Component, walk
 
 _CAUSES = (Adjudication.Cause.GRADER, Adjudication.Cause.RUBRIC)
+_BLAME = ("fail", "error", "pass", "skipped")
 _RUBRICS_OFFERED = 5
+_RUNS_LOOKED_AT = 10
 _QUOTE_LENGTH = 200
 _LESSONS_SHOWN = 5
 
 
 def rubrics_for(cell: Cell) -> list[Rubric]:
-    """Those that graded it, else those that were edited last."""
-    rubrics = Rubric.objects.filter(project_id=cell.run.project_id).order_by("-edited_at")
-    used = rubrics.filter(name__in=list(cell.run.setup.rubrics))
-    return list(used[:_RUBRICS_OFFERED] or rubrics[:_RUBRICS_OFFERED])
+    """Those that graded it, the likeliest cause of its verdict first. Else its suite's latest."""
+    names = [name for name, _criterion in _causes(cell)]
+    if not names:
+        runs = finished_runs(cell.run.project_id).filter(suite_id=cell.run.suite_id)
+        setups = (run.stored_setup.setup for run in runs[:_RUNS_LOOKED_AT])
+        names = list(next(filter(None, (each.get("rubrics") for each in setups)), ()))
+    rubrics = Rubric.objects.filter(project_id=cell.run.project_id, name__in=set(names))
+    return sorted(rubrics, key=lambda rubric: names.index(rubric.name))
+
+
+def last_edited(project_id: int) -> list[Rubric]:
+    return list(
+        Rubric.objects.filter(project_id=project_id).order_by("-edited_at")[:_RUBRICS_OFFERED]
+    )
 
 
 def criterion_behind(cell: Cell, rubric: Rubric) -> str | None:
-    """The likeliest cause of its verdict: the first that failed, else the closest call."""
+    criteria = (each for name, each in _causes(cell) if name == rubric.name)
+    return next((each.assertion.spec.get("id") for each in criteria), None)
+
+
+def _causes(cell: Cell) -> list[tuple[str, Component]]:
+    """Each criterion with its rubric's name: first those that failed, then the closest calls."""
     components = components_from(test_used_by(cell).assertions, result_rows_of([cell.pk])[cell.pk])
     criteria = [
-        member
+        (name, member)
         for each in walk(components)
-        if rubric_name(each.assertion.spec) == rubric.name
+        if (name := rubric_name(each.assertion.spec))
         for member in each.components
-        if member.assertion.weight
     ]
-    criteria.sort(key=lambda it: (it.status == "pass", it.low, it.assertion.kind != "judge"))
-    return criteria[0].assertion.spec.get("id") if criteria else None
+
+    def unlikeliness(it: Component) -> tuple[bool, int, float, bool]:
+        rank = _BLAME.index(it.outcome.status)
+        return not it.assertion.weight, rank, it.low, it.assertion.kind != "judge"
+
+    return sorted(criteria, key=lambda each: unlikeliness(each[1]))
 
 
 def guidance_from(cell: Cell) -> str:

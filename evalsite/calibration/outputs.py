@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 
@@ -10,7 +11,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Count, QuerySet
 from django.utils.translation import gettext as _
 
-from evalsite.review.models import Label
+from evalsite.review.models import Label, Sample
 from evalsite.review.opinions import human_verdicts
 from evalsite.runs.models import IDS_A_RUN, Adjudication, Run
 from evalsite.runs.reading import StoredRow, read_rows
@@ -32,13 +33,32 @@ def runs_to_offer(rubric: Rubric) -> list[Run]:
 
 
 def chosen_run(rubric: Rubric, run_id: int | None) -> Run | None:
-    """With no id, the newest that uses the rubric, else the newest of all."""
+    """With no id, the newest that uses the rubric and has labels, or the nearest to that."""
     if run_id is None:
         runs = runs_to_offer(rubric)
-        return next((run for run in runs if uses(run, rubric)), runs[0] if runs else None)
+        labelled = labelled_among(runs)
+        return max(runs, key=lambda run: (uses(run, rubric), run in labelled), default=None)
     if run := finished_runs(rubric.project_id).filter(pk=min(run_id, 2**31)).first():
         return run
     raise ValidationError({"run": _("Choose a run of this project that has finished.")})
+
+
+def labelled_among(runs: Sequence[Run]) -> list[Run]:
+    """Those in which people judged an output, and their re-grades."""
+    place = {
+        "suite_id__in": {run.suite_id for run in runs},
+        "run_number__in": {run.number for run in runs},
+    }
+    labels = Label.objects.standing().filter(kind=Sample.Kind.ESTIMATE, **place)
+    judged = set(labels.values_list("suite_id", "run_number").distinct())
+    judged.update(
+        Adjudication.objects.filter(**place).values_list("suite_id", "run_number").distinct()
+    )
+    found: dict[int | None, Run] = {}
+    for run in sorted(runs, key=lambda run: run.pk):
+        if (run.suite_id, run.number) in judged or run.regraded_from_id in found:
+            found[run.pk] = run
+    return list(found.values())
 
 
 def uses(run: Run, rubric: Rubric) -> bool:

@@ -1,12 +1,15 @@
-"""Where a command finds stored rubrics: on the team's server if it knows one, else here."""
+"""Where a command finds what a config names: on the team's server if it knows one, else here."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import parse_qsl, urlsplit
 
 import click
+import msgspec
 
 from evalsite.cli.common import one_line, warn
 from evalsite.cli.pushing import TOKEN_VARIABLE, Server, refusal_in, server_at
@@ -14,6 +17,28 @@ from evalsite.cli.pushing import TOKEN_VARIABLE, Server, refusal_in, server_at
 if TYPE_CHECKING:
     from evalsite.configs.library import Library
     from evalsite.configs.plan import StoredRubric
+
+T = TypeVar("T")
+_TESTS_A_CALL = 1_000
+
+
+class _Version(msgspec.Struct):
+    id: int
+    name: str
+    version: int
+    columns: list[str]
+    test_count: int
+
+
+class _Entry(msgspec.Struct):
+    position: int
+    cells: dict[str, Any]
+    extras: dict[str, Any] | None
+
+
+class _Page(msgspec.Struct):
+    next: str | None
+    results: list[_Entry]
 
 
 def team_server() -> Server | None:
@@ -61,6 +86,35 @@ def fetched_rubric(server: Server, reference: str) -> StoredRubric:
         raise NotStored(f"{server.url} answered with something that is no rubric.") from None
 
 
+def fetched_dataset(server: Server, reference: str) -> tuple[str, int, Iterable[dict[str, Any]]]:
+    """Its name, its version's number, and its tests, which come a page at a time."""
+    from evalsite.datasets.lookup import tests_from
+
+    found = call(server, "POST", "datasets/named/", json={"reference": reference})
+    version = _as_shape(found, _Version, server)
+
+    def tests() -> Iterator[dict[str, Any]]:
+        query: dict[str, Any] = {"version": version.version, "limit": _TESTS_A_CALL}
+        for _ in range(0, version.test_count, _TESTS_A_CALL):
+            found = call(server, "GET", f"datasets/{version.id}/tests/", params=query)
+            page = _as_shape(found, _Page, server)
+            entries = [(each.position, each.cells, each.extras) for each in page.results]
+            yield from tests_from(f"{version.name}@{version.version}", version.columns, entries)
+            # Only the cursor is taken from the link, so that the token goes nowhere else.
+            query["cursor"] = dict(parse_qsl(urlsplit(page.next or "").query)).get("cursor")
+
+    return version.name, version.version, tests()
+
+
+def _as_shape(found: Any, shape: type[T], server: Server) -> T:
+    from evalsite.configs.library import NotStored
+
+    try:
+        return msgspec.convert(found, shape)
+    except msgspec.ValidationError:
+        raise NotStored(f"{server.url} answered with something that is no dataset.") from None
+
+
 def command_library(project: str | None) -> Library:
     from evalsite.accounts.models import Connection
     from evalsite.accounts.projects import slug_for
@@ -80,4 +134,9 @@ def command_library(project: str | None) -> Library:
             found.content["judge"] = ""
         return found
 
-    return replace(local, rubric=rubric)
+    def dataset(reference: str, named_by_config: str) -> tuple[str, int, Iterable[dict[str, Any]]]:
+        if server := team_server():
+            return fetched_dataset(server, reference)
+        return local.dataset(reference, named_by_config)
+
+    return replace(local, rubric=rubric, dataset=dataset)

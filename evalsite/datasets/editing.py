@@ -16,7 +16,8 @@ from evalsite.accounts.roles import Ability, require
 from evalsite.configs.plan import ConfigError
 from evalsite.datasets.lookup import tests_from
 from evalsite.datasets.models import Dataset, DatasetVersion, Entry
-from evalsite.datasets.names import checked_name, column_name, slug_of
+from evalsite.datasets.names import column_name, slug_of
+from evalsite.datasets.upkeep import claimed_name, locked_latest
 from grading.jsontext import as_text
 
 MAX_TESTS = 250_000
@@ -68,12 +69,10 @@ def create_dataset(
     tests: Sequence[NewTest] = (),
 ) -> Dataset:
     require(actor, project_id, Ability.EDIT)
-    name = checked_name(name)
-    dataset, is_new = Dataset.objects.get_or_create(
-        project_id=project_id, slug=slug_of(name), defaults={"name": name, "latest_number": 1}
+    name = claimed_name(project_id, name)
+    dataset = Dataset.objects.create(
+        project_id=project_id, name=name, slug=slug_of(name), latest_number=1
     )
-    if not is_new:
-        raise ValidationError({"name": _("There is already a dataset named “%s”.") % dataset.name})
     version = dataset.versions.create(number=1, columns=[], author=actor)
     _add(dataset, version, columns, tests)
     if not version.columns:
@@ -106,7 +105,7 @@ def replace_tests(
 @transaction.atomic
 def edit_tests(*, dataset: Dataset, actor: User, edits: Sequence[Edit]) -> DatasetVersion:
     """All or none. Raises Conflict."""
-    version = _locked_latest(dataset, actor)
+    version = locked_latest(dataset, actor)
     if len({edit.position for edit in edits}) < len(edits):
         raise ValidationError(_("Send one edit for each test."))
     found = version.entries.filter(position__in=[edit.position for edit in edits])
@@ -156,14 +155,8 @@ def _change(version: DatasetVersion, entry: Entry, cells: dict[str, Any] | None)
         entry.save(force_insert=True)
 
 
-def _locked_latest(dataset: Dataset, actor: User) -> DatasetVersion:
-    require(actor, dataset.project_id, Ability.EDIT)
-    dataset.refresh_from_db(from_queryset=Dataset.objects.select_for_update(no_key=True))
-    return dataset.versions.select_for_update(no_key=True).get(number=dataset.latest_number)
-
-
 def _open_version(dataset: Dataset, actor: User, *, always_new: bool = False) -> DatasetVersion:
-    version = _locked_latest(dataset, actor)
+    version = locked_latest(dataset, actor)
     if not (version.frozen or always_new):
         return version
     dataset.versions.filter(pk=version.pk).update(frozen=True)

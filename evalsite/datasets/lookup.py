@@ -5,7 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
+from itertools import islice
 from typing import Any
+
+from django.db.models import F, QuerySet
 
 from evalsite.configs.findings import Findings, suggestion
 from evalsite.configs.library import NotStored
@@ -22,11 +25,33 @@ class NoSuchDataset(NotStored, LookupError):
     pass
 
 
+def names_taken(project_id: int) -> dict[str, tuple[str, int]]:
+    """By slug, each name that a dataset has or has had, with the dataset's id."""
+    datasets = Dataset.objects.filter(project_id=project_id)
+    return {
+        slug_of(each): (each, dataset_id)
+        for dataset_id, name, former in datasets.values_list("pk", "name", "former_names")
+        for each in (*former, name)
+    }
+
+
+def ids_of(project_id: int, names: Iterable[str]) -> list[int]:
+    taken = names_taken(project_id)
+    return [taken[slug][1] for slug in map(slug_of, names) if slug in taken]
+
+
+def latest_versions(project_id: int) -> QuerySet[DatasetVersion]:
+    versions = DatasetVersion.objects.filter(
+        dataset__project_id=project_id, number=F("dataset__latest_number")
+    )
+    return versions.select_related("dataset", "author").order_by("-dataset__changed_at")
+
+
 def version_named(project_id: int, reference: str) -> DatasetVersion:
     """By `name`, which is the latest, or `name@4`."""
     name, pinned, number = (part.strip() for part in reference.partition("@"))
     datasets = Dataset.objects.filter(project_id=project_id)
-    dataset = datasets.filter(slug=slug_of(name)).first() if name.isprintable() else None
+    dataset = datasets.filter(pk__in=ids_of(project_id, [name])).first()
     if dataset is None:
         hint = suggestion(name, list(datasets.values_list("name", flat=True)[:200]))
         raise NoSuchDataset(f"There is no dataset named “{name}” in this project. {hint}".strip())
@@ -40,14 +65,21 @@ def version_named(project_id: int, reference: str) -> DatasetVersion:
     return dataset.versions.get(number=int(number))
 
 
-def tests_of(project_id: int, reference: str) -> tuple[str, int, Iterable[dict[str, Any]]]:
-    """The name, the version's number and its tests. From here on, that version cannot change."""
+def frozen_version(project_id: int, reference: str) -> tuple[str, DatasetVersion]:
+    """From here on it cannot change. The name is the one to record, and may be a former one."""
     version = version_named(project_id, reference)
     if not version.frozen:
         # An edit holds this row's lock, so it is either wholly in or starts the next version.
         DatasetVersion.objects.filter(pk=version.pk).update(frozen=True)
-        version.refresh_from_db(fields=["columns", "frozen"])
-    return version.dataset.name, version.number, _tests(version)
+        version.refresh_from_db(fields=["columns", "frozen", "test_count"])
+    name, _id = names_taken(project_id)[slug_of(reference.partition("@")[0])]
+    return name, version
+
+
+def tests_of(project_id: int, reference: str) -> tuple[str, int, Iterable[dict[str, Any]]]:
+    """The name, the version's number and its tests."""
+    name, version = frozen_version(project_id, reference)
+    return name, version.number, _tests(version)
 
 
 def entries_in(version: DatasetVersion) -> Iterator[tuple[int, dict[str, Any], Any]]:
@@ -86,13 +118,9 @@ def tests_from(
 
 
 def _tests(version: DatasetVersion) -> Iterator[dict[str, Any]]:
-    page = []
-    for entry in entries_in(version):
-        page.append(entry)
-        if len(page) == _ENTRIES_A_QUERY:
-            yield from tests_from(str(version), version.columns, page)
-            page = []
-    yield from tests_from(str(version), version.columns, page)
+    entries = entries_in(version)
+    while page := list(islice(entries, _ENTRIES_A_QUERY)):
+        yield from tests_from(str(version), version.columns, page)
 
 
 def _id_without(reference: str | None, variables: dict[str, Any]) -> str:

@@ -27,6 +27,8 @@ class Named(models.Model):
 
 class Dataset(Named):
     last_position = models.PositiveIntegerField(default=0)
+    former_names = JsonTextField(default=list)  # Configs and gates that use them go on working.
+    archived = models.BooleanField(default=False)  # No list offers it, but a config may name it.
 
     def get_absolute_url(self) -> str:
         return f"/datasets/{self.pk}/"
@@ -34,6 +36,10 @@ class Dataset(Named):
     @property
     def latest(self) -> DatasetVersion:
         return self.versions.get(number=self.latest_number)
+
+    @property
+    def is_used(self) -> bool:
+        return self.versions.filter(frozen=True).exists()
 
 
 class DatasetVersion(models.Model):

@@ -32,6 +32,12 @@ def checked_name(name: str) -> str:
     return name
 
 
+def name_like(text: str) -> str:
+    """One that `checked_name` takes, with room for a number after it. It may be empty."""
+    kept = (each if each.isprintable() and each not in "@{}" else " " for each in text)
+    return " ".join("".join(kept).split())[: MAX_NAME_LENGTH - 6].strip()
+
+
 def column_name(title: str) -> str:
     """One that a prompt can use: `Order no.` becomes `order_no`. Special columns keep theirs."""
     title = title.strip()

@@ -1,18 +1,14 @@
-"""Datasets and saved prompts."""
+"""A project's datasets: making, filling, downloading and putting them away."""
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.exceptions import BadRequest, ValidationError
-from django.db import transaction
-from django.db.models import F
-from django.http import HttpResponse, QueryDict
+from django.core.exceptions import ValidationError
+from django.http import HttpResponse, StreamingHttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import path
 from django.utils.translation import gettext_lazy as _
@@ -20,11 +16,10 @@ from django.utils.translation import ngettext
 from django.views.decorators.http import require_http_methods, require_POST, require_safe
 
 from evalsite.accounts.roles import Ability
-from evalsite.datasets import editing
-from evalsite.datasets.editing import Conflict, Edit, NewTest
-from evalsite.datasets.models import Dataset, DatasetVersion, Entry, Prompt
-from evalsite.datasets.names import MAX_NAME_LENGTH, REFERENCE
-from evalsite.pages.diffs import marked
+from evalsite.datasets import editing, upkeep
+from evalsite.datasets.lookup import latest_versions
+from evalsite.datasets.models import Dataset, Prompt
+from evalsite.datasets.names import MAX_NAME_LENGTH, REFERENCE, name_like
 from evalsite.pages.shell import (
     PageRequest,
     enter_project,
@@ -33,14 +28,8 @@ from evalsite.pages.shell import (
     refusals_on,
     status_of,
 )
-from evalsite.pages.suites import page_of
+from evalsite.runs.building.downloads import download
 from evalsite.runs.building.sources import ENDINGS, Upload, read_upload
-from grading.jsontext import as_text
-
-_TESTS_A_PAGE = 25
-_FIELDS_A_PAGE = 800  # Django refuses a form of 1,000.
-_LONGEST_EDITED = 20_000
-_LISTED_VERSIONS = 30
 
 
 def tests_file_field(label: Any, *, required: bool = False) -> forms.FileField:
@@ -60,8 +49,7 @@ def uploaded(request: PageRequest, file: Any) -> Upload:
 
 
 def name_from(file: Any) -> str:
-    words = PurePath(file.name).stem.replace("@", " ").replace("{", " ")
-    return words[: MAX_NAME_LENGTH - 6].strip() or str(_("Tests"))
+    return name_like(PurePath(file.name).stem) or str(_("Tests"))
 
 
 class NewDatasetForm(forms.Form):
@@ -90,169 +78,27 @@ def datasets(request: PageRequest, slug: str) -> HttpResponse:
                 editing.create_dataset(
                     project_id=project.pk,
                     actor=request.user,
-                    name=name or name_from(file),
+                    name=name or upkeep.unused_name(project.pk, name_from(file)),
                     columns=upload.columns,
                     tests=upload.tests,
                 )
             )
+    versions = latest_versions(project.pk)
     context = {
         "form": form,
-        "versions": latest_versions(project.pk),
+        "versions": [each for each in versions if not each.dataset.archived],
+        "archived": [each.dataset for each in versions if each.dataset.archived],
         "prompts": Prompt.objects.filter(project=project).order_by("-changed_at")[:200],
     }
     return render(request, "datasets/datasets.html", context, status=status_of(form))
 
 
-def latest_versions(project_id: int) -> list[DatasetVersion]:
-    versions = DatasetVersion.objects.filter(dataset__project_id=project_id).select_related(
-        "dataset"
-    )
-    return list(
-        versions.filter(number=F("dataset__latest_number")).order_by("-dataset__changed_at")
-    )
-
-
-@dataclass
-class Box:
-    name: str  # Of its form field.
-    column: str
-    text: str
-    theirs: str | None = None  # What someone else has saved there meanwhile.
-
-    @property
-    def is_long(self) -> bool:
-        return len(self.text) > _LONGEST_EDITED
-
-
-@dataclass
-class Line:
-    key: str  # The test's position, or "new".
-    revision: str = ""
-    boxes: list[Box] = field(default_factory=list)
-    extras: Any = None
-
-
-def _line(entry: Entry | None, columns: list[str]) -> Line:
-    key, cells = (str(entry.position), entry.cells) if entry else ("new", {})
-    boxes = [Box(f"{key}:{name}", name, as_text(cells.get(name, ""))) for name in columns]
-    return Line(
-        key, editing.revision_of(entry, columns) if entry else "", boxes, entry and entry.extras
-    )
-
-
-def _typed(sent: QueryDict, key: str) -> dict[str, str]:
-    start = f"{key}:"
-    typed = sent.dict().items()
-    return {
-        n.removeprefix(start): str(v).replace("\r\n", "\n") for n, v in typed if n.startswith(start)
-    }
-
-
-def _edits(sent: QueryDict) -> list[Edit]:
-    edits = []
-    for name, revision in sent.dict().items():
-        if name.startswith("revision-"):
-            key = name.removeprefix("revision-")
-            if not key.isdecimal() or len(key) > 9:
-                raise BadRequest
-            edits.append(
-                Edit(int(key), str(revision), _typed(sent, key), key == sent.get("delete"))
-            )
-    return edits
-
-
-@transaction.atomic
-def _save(request: PageRequest, dataset: Dataset) -> bool:
-    """Whether a test was added."""
-    actor, new = request.user, _typed(request.POST, "new")
-    editing.edit_tests(dataset=dataset, actor=actor, edits=_edits(request.POST))
-    tests = [NewTest(new)] if any(text.strip() for text in new.values()) else []
-    columns = [name] if (name := request.POST.get("column", "").strip()) else []
-    if tests or columns:
-        editing.add_tests(dataset=dataset, actor=actor, tests=tests, columns=columns)
-    return bool(tests)
-
-
-def _keep_typed(lines: list[Line], sent: QueryDict) -> None:
-    """Only what the person changed: the rest shows as it now is. Saving again overwrites."""
-    for line in lines:
-        typed, seen = _typed(sent, line.key), sent.get(f"revision-{line.key}", "").split(".")
-        for box, was in zip(line.boxes, [*seen, *[""] * len(line.boxes)], strict=False):
-            if box.column in typed and editing.fingerprint(typed[box.column]) != was:
-                if editing.fingerprint(box.text) != was and line.key != "new":
-                    box.theirs = box.text
-                box.text = typed[box.column]
-
-
-def _number(request: PageRequest, name: str) -> int | None:
-    text = request.GET.get(name, "")
-    return int(text) if text.isdecimal() and len(text) < 10 else None
-
-
-def _page(request: PageRequest, version: DatasetVersion) -> dict[str, Any]:
-    size = max(1, min(_TESTS_A_PAGE, _FIELDS_A_PAGE // (len(version.columns) + 1) - 1))
-    entries, before = version.entries, _number(request, "before")
-    if search := request.GET.get("q", "").strip()[:200]:
-        entries = entries.filter(cells__icontains=json.dumps(search, ensure_ascii=False)[1:-1])
-    if before is None:
-        page = list(entries.filter(position__gt=_number(request, "after") or 0)[:size])
-    else:
-        page = list(entries.filter(position__lt=before).reverse()[:size])[::-1]
-    return {
-        "lines": [_line(entry, version.columns) for entry in page],
-        "search": search,
-        "before": page
-        and entries.filter(position__lt=page[0].position).exists()
-        and page[0].position,
-        "after": page
-        and entries.filter(position__gt=page[-1].position).exists()
-        and page[-1].position,
-    }
-
-
-def _enter_dataset(request: PageRequest, dataset_id: int) -> Dataset:
+def enter_dataset(request: PageRequest, dataset_id: int) -> Dataset:
     dataset = get_object_or_404(Dataset, pk=dataset_id)
     enter_project(
         request, dataset.project_id, Ability.EDIT if request.method == "POST" else Ability.VIEW
     )
     return dataset
-
-
-@require_http_methods(["GET", "HEAD", "POST"])
-def dataset_page(request: PageRequest, dataset_id: int) -> HttpResponse:
-    dataset, problems, status = _enter_dataset(request, dataset_id), [], 200
-    clashes: dict[int, Entry | None] = {}
-    if request.method == "POST":
-        try:
-            added = _save(request, dataset)
-        except Conflict as conflict:
-            problems, clashes, status = [str(conflict)], conflict.tests, 409
-        except ValidationError as error:
-            problems, status = error.messages, 422
-        else:
-            messages.success(request, _("Saved."))
-            last_page = f"{request.path}?before={dataset.last_position + 1}#new"
-            return redirect(last_page if added else request.get_full_path())
-        dataset.refresh_from_db()
-    number = _number(request, "version") or dataset.latest_number
-    version = get_object_or_404(dataset.versions, number=number)
-    context = _page(request, version)
-    new_line = _line(None, version.columns)
-    if problems:
-        _keep_typed([*context["lines"], new_line], request.POST)
-    context |= {
-        "dataset": dataset,
-        "version": version,
-        "versions": dataset.versions.select_related("author").order_by("-number")[
-            :_LISTED_VERSIONS
-        ],
-        "is_latest": number == dataset.latest_number,
-        "new_line": new_line,
-        "problems": problems,
-        "lost": [_typed(request.POST, str(at)) for at, entry in clashes.items() if entry is None],
-        "upload_form": UploadForm(),
-    }
-    return render(request, "datasets/dataset.html", context, status=status)
 
 
 class UploadForm(forms.Form):
@@ -261,7 +107,7 @@ class UploadForm(forms.Form):
 
 @require_POST
 def upload_tests(request: PageRequest, dataset_id: int) -> HttpResponse:
-    dataset, form = _enter_dataset(request, dataset_id), UploadForm(request.POST, request.FILES)
+    dataset, form = enter_dataset(request, dataset_id), UploadForm(request.POST, request.FILES)
     if form.is_valid():
         with refusals_on(form):
             upload = uploaded(request, form.cleaned_data["file"])
@@ -275,23 +121,38 @@ def upload_tests(request: PageRequest, dataset_id: int) -> HttpResponse:
     return redirect(dataset)
 
 
+@require_POST
+def change_or_delete(request: PageRequest, dataset_id: int) -> HttpResponse:
+    dataset, sent = enter_dataset(request, dataset_id), request.POST
+    try:
+        if "delete" in sent:
+            upkeep.delete_dataset(dataset=dataset, actor=request.user)
+            messages.success(request, _("“%s” is deleted.") % dataset.name)
+            return redirect("datasets", request.project.slug)
+        archived = {"yes": True, "no": False}.get(sent.get("archived", ""))
+        upkeep.change_dataset(
+            dataset=dataset, actor=request.user, name=sent.get("name"), archived=archived
+        )
+    except ValidationError as refusal:
+        messages.error(request, " ".join(refusal.messages))
+    return redirect(dataset)
+
+
 @require_safe
-def prompt_page(request: PageRequest, prompt_id: int) -> HttpResponse:
-    prompt = get_object_or_404(Prompt, pk=prompt_id)
-    enter_project(request, prompt.project_id, Ability.VIEW)
-    versions, before = page_of(request, prompt.versions.select_related("author"), "number")
-    earlier = [*versions[1:], prompt.versions.filter(number=(before or 1) - 1).first()]
-    shown = [
-        (version, marked(previous.text, version.text) if previous else version.text)
-        for version, previous in zip(versions, earlier, strict=False)
-    ]
-    context = {"prompt": prompt, "versions": shown, "before": before}
-    return render(request, "datasets/prompt.html", context)
+def dataset_file(
+    request: PageRequest, dataset_id: int, number: int, ending: str
+) -> StreamingHttpResponse:
+    version = get_object_or_404(enter_dataset(request, dataset_id).versions, number=number)
+    return download(version=version, actor=request.user, ending=ending)
 
 
 urlpatterns = [
     path("projects/<str:slug>/datasets/", datasets, name="datasets"),
-    path("datasets/<int:dataset_id>/", dataset_page, name="dataset"),
     path("datasets/<int:dataset_id>/upload/", upload_tests, name="upload-tests"),
-    path("prompts/<int:prompt_id>/", prompt_page, name="saved-prompt"),
+    path("datasets/<int:dataset_id>/change/", change_or_delete, name="change-dataset"),
+    path(
+        "datasets/<int:dataset_id>/versions/<int:number>.<slug:ending>",
+        dataset_file,
+        name="dataset-file",
+    ),
 ]

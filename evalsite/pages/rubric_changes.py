@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 
 from evalsite.pages.diffs import marked
 from evalsite.suites.contents import Content, Criterion, title_of, without
-from evalsite.suites.criterion_fields import form_of
+from evalsite.suites.criterion_forms import form_of
 
 _SETTINGS = ""  # No criterion has this id.
 

@@ -19,7 +19,8 @@ from evalsite.pages.rubric_shell import REFUSALS, View, enter_rubric, refused
 from evalsite.pages.shell import PageRequest
 from evalsite.suites import drafts
 from evalsite.suites.contents import Criterion, takes_examples
-from evalsite.suites.criterion_fields import Part, at, filled_in, form_of, number_in
+from evalsite.suites.criterion_fields import number_in
+from evalsite.suites.criterion_forms import Part, at, filled_in, form_of
 from evalsite.suites.kinds import leading_kinds, other_kinds
 from evalsite.suites.models import Rubric
 

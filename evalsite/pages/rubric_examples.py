@@ -9,10 +9,11 @@ from django.urls import path, reverse
 from django.utils.http import urlencode
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import HttpResponseClientRefresh, trigger_client_event
 
 from evalsite.accounts.roles import Ability
-from evalsite.calibration.lessons import criterion_behind, guidance_from, rubrics_for
+from evalsite.calibration.lessons import criterion_behind, guidance_from, last_edited, rubrics_for
 from evalsite.calibration.starts import example_from
 from evalsite.pages.rubric_shell import REFUSALS, enter_rubric, refused, whole_number
 from evalsite.pages.shell import PageRequest, enter_project
@@ -75,19 +76,25 @@ def _enter_cell(request: PageRequest, cell_id: int) -> Cell:
 
 
 @require_safe
+@vary_on_headers("HX-Request")
 def cell_criteria(request: PageRequest, cell_id: int) -> HttpResponse:
     cell = _enter_cell(request, cell_id)
+    used = rubrics_for(cell)
     rubrics = [
         (rubric, [(each["id"], title_of(each)) for each in rubric.draft["criteria"]])
-        for rubric in rubrics_for(cell)
+        for rubric in used or last_edited(cell.run.project_id)
     ]
-    return render(request, "rubrics/cell_criteria.html", {"cell": cell, "rubrics": rubrics})
+    context = {"cell": cell, "run": cell.run, "rubrics": rubrics, "is_guess": not used}
+    part = "#criteria" if request.htmx else ""
+    return render(request, f"rubrics/cell_criteria.html{part}", context)
 
 
 @require_safe
 def open_criterion(request: PageRequest, cell_id: int) -> HttpResponse:
     cell = _enter_cell(request, cell_id)
     rubric = next(iter(rubrics_for(cell)), None)
+    if rubric is None and request.project.rubrics.exists():
+        return redirect("cell-criteria", cell.pk)
     if rubric is None:
         new = reverse("new-rubric", args=[request.project.slug])
         return redirect(f"{new}?suite={cell.run.suite_id}")

@@ -17,7 +17,7 @@ from evalsite.accounts.roles import Ability
 from evalsite.calibration import flips, jobs
 from evalsite.calibration.lessons import lessons_of
 from evalsite.calibration.models import Job
-from evalsite.calibration.outputs import MOST_CELLS, runs_to_offer, uses
+from evalsite.calibration.outputs import MOST_CELLS, labelled_among, runs_to_offer, uses
 from evalsite.calibration.previews import Output, Preview, replaces_checks
 from evalsite.calibration.releases import Release
 from evalsite.calibration.trials import Trial, rubric_component
@@ -128,11 +128,13 @@ def preview_pane(request: PageRequest, rubric_id: int) -> HttpResponse:
     variables = dict.fromkeys(name for each in preview.outputs for name in each.stored.test.vars)
     opened = (each for each in preview.outputs if each.stored.cell.pk == view.cell_id)
     suggested = last_jobs.get(Job.Kind.SUGGEST)
+    runs = list(dict.fromkeys([*runs_to_offer(rubric), run])) if run else []
     context = {
         "rubric": rubric,
         "view": view,
         "run": run,
-        "runs": dict.fromkeys([*runs_to_offer(rubric), run]) if run else (),
+        "runs": runs,
+        "labelled_runs": labelled_among(runs),
         "run_uses_it": run and uses(run, rubric),
         "preview": preview,
         "seen": fingerprint(rubric.draft),

@@ -1,5 +1,7 @@
 """A whole eval with no YAML."""
 
+import json
+
 import pytest
 
 from evalsite.datasets.models import PromptVersion
@@ -11,6 +13,7 @@ from evalsite.suites.drafts import create_rubric
 from evalsite.suites.publishing import publish
 from tests.datasets.test_datasets import uploaded
 from tests.fixtures.browser import accessibility_faults
+from tests.rubrics.building import DAY, config, run_of
 from tests.runs.building import work
 
 TABLE = "Customer question,Expected answer\ngood day,day\nbad day,day\ngood night,dawn\n"
@@ -84,6 +87,25 @@ def test_uploaded_outputs_take_a_rubric(connected, project, editor, editor_clien
     assert connected.counts == {"judge": 1}
 
 
+def test_a_runs_chat_and_tests_are_built_on(connected, project, editor_client):
+    chat = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "{{answer}}"}]
+    run = run_of(project, config(DAY) | {"prompts": [{"label": "Kind", "raw": json.dumps(chat)}]})
+    url = f"/projects/{project.slug}/evals/new/"
+    [prompt] = editor_client.get(url, {"run": run.pk}).context["prompts"]
+    assert prompt.turns() == [("system", "Be kind."), ("user", "{{answer}}")]
+
+    sent = {"run": run.pk, "prompt_name": "Kind", "connections": "writer"}
+    sent |= {"role-1": ["system", "user"], "text-1": ['Say\r\n"hi".', "{{answer}}"]}
+    version = editor_client.post(url, sent | {"copy": "1"}).context["version"]
+    sent |= {"dataset": version.dataset_id, "name": "Again"}
+    quote = editor_client.post(url, sent | {"price": "1"}).context["quote"]
+    editor_client.post(url, sent | {"start": "1", "quote": quote})
+
+    built = Run.objects.latest("pk")
+    chat[0]["content"] = 'Say\n"hi".'
+    assert (json.loads(built.setup.columns[0].prompt.raw), built.test_count) == (chat, 4)
+
+
 def test_in_chromium(connected, visit, project, editor, rubric):
     def finish():
         page.wait_for_url("**/runs/**")
@@ -108,7 +130,7 @@ def test_in_chromium(connected, visit, project, editor, rubric):
 
     connected.counts.clear()
     page.goto(page.url + "columns/1/edit/")
-    page.get_by_label("Prompt").fill("good dawn, {{customer_question}}")
+    page.get_by_label("Text of prompt").fill("good dawn, {{customer_question}}")
     page.get_by_role("button", name="See the cost").click()
     assert accessibility_faults(page) == []
     page.get_by_role("button", name="Run", exact=True).click()

@@ -204,3 +204,41 @@ def test_the_api(editor_api):
     ).json()
     assert (replaced["version"], replaced["columns"]) == (2, ["question", "reference"])
     assert editor_api.get(f"{url}/tests/?version=1").json()["results"][0]["cells"] == {"q": "b"}
+
+
+DOWNLOADS = {
+    "csv": 'q,__expected\n=1+1,contains: 2\n"- a\n- 你好",\n-5,\n',
+    "jsonl": '{"vars": {"q": [1, {"a": null}]}, "assert": [{"type": "is-json"}], "id": 7}\n',
+}
+
+
+@pytest.mark.parametrize(("ending", "text"), DOWNLOADS.items(), ids=DOWNLOADS)
+def test_a_download_uploads_to_the_same_tests(project, editor, editor_api, ending, text):
+    dataset = uploaded(project, editor, text, f"t.{ending}")
+    reply = editor_api.get(f"/api/v1/datasets/{dataset.pk}/versions/1.{ending}")
+    saved = b"".join(reply.streaming_content).decode()
+    assert "\n=" not in saved
+    uploaded(project, editor, saved, f"t.{ending}", "Copy")
+    first, again = (list(lookup.tests_of(project.pk, name)[2]) for name in ("support", "copy"))
+    assert first == again
+
+
+def test_a_used_name_never_comes_to_mean_other_tests(project, editor, editor_api):
+    url = f"/api/v1/datasets/{uploaded(project, editor).pk}/"
+    before = variables(project, "support@1")
+    assert editor_api.delete(url).status_code == 400
+    assert editor_api.patch(url, {"name": "Help", "archived": True}).json()["name"] == "Help"
+    assert variables(project, "support@1") == variables(project, "help@1") == before
+    assert lookup.tests_of(project.pk, "support")[0] == "Support"  # A gate may pin that name.
+    for name, message in (("support", "former name"), ("help", "archived")):
+        with pytest.raises(ValidationError, match=message):
+            uploaded(project, editor, name=name)
+    assert editor_api.patch(url, {"name": "Support"}).json()["archived"]
+
+
+def test_an_unused_dataset_leaves_no_trace(project, editor, editor_client):
+    url = f"/datasets/{uploaded(project, editor).pk}/change/"
+    editor_client.post(url, {"name": "Help"})
+    kept = uploaded(project, editor, name="Support")
+    editor_client.post(url, {"delete": "1"})
+    assert list(Dataset.objects.all()) == [kept]

@@ -4,6 +4,7 @@ from evalsite.calibration import health as health_module
 from evalsite.calibration.health import health_of
 from evalsite.runs.adjudications import adjudicate
 from tests.regrading.test_regrading import config
+from tests.rubrics.building import run_of
 from tests.runs.building import run_config
 
 # Twenty are good and twenty bad; ten of each say "day".
@@ -79,7 +80,7 @@ def test_figures(project, editor):
     )
     adjudicate(cell_id=run.cell_id(25, 0), actor=editor, verdict="pass", note="", revision=0)
     figures = {
-        t.title: (t.checked, t.fails, t.errors, t.alone, t.overruled)
+        t.title: (t.checked, t.fails, t.errored, t.alone, t.overruled)
         for t in health_of(run.suite).tallies
     }
     assert figures == {
@@ -106,3 +107,20 @@ def test_retired_criteria_are_left_out(project):
     health_under(project, says("good"), says("dawn"))
     health = health_under(project, says("good"))
     assert [(tally.title, tally.checked) for tally in health.tallies] == [("good", 80)]
+
+
+def test_a_figure_leads_to_its_cells(project, editor_client):
+    health = health_under(project, says("good"), says("day"))
+    tally = next(each for each in health.tallies if each.title == "day")
+    page = editor_client.get(f"/suites/{health.runs[0].suite_id}/health/{tally.key}/alone/")
+    assert [line["cell"].output for line in page.context["lines"]] == ANSWERS[10:20]
+    assert all("day" in line["reasons"][0] for line in page.context["lines"])
+
+
+def test_rules_are_timed_but_trusted_code_is_never_run_again(project, tmp_path):
+    mark = tmp_path / "ran"
+    code = {"type": "python", "name": "code", "value": f"open({str(mark)!r}, 'w').close() is None"}
+    run = run_of(project, config(says("good"), code, answers=["good"], provider="echo"), tmp_path)
+    mark.unlink()
+    timed = {each.title: each.milliseconds is not None for each in health_of(run.suite).tallies}
+    assert (timed, mark.exists()) == ({"good": True, "code": False}, False)

@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import httpx
+
 from tests.fixtures.installation import Installation
 from tests.rubrics.building import config
 
@@ -23,14 +25,20 @@ def test_ci_fetches_from_the_teams_server(installation, installation_template, t
     shutil.copytree(installation_template.home, ci.home, dirs_exist_ok=True)
     ci.env = {name: value for name, value in ci.env.items() if not name.endswith("_URL")}
     ci.env |= {"EVALSITE_URL": server.url, "EVALSITE_TOKEN": token}
-    (ci.folder / "config.json").write_text(json.dumps(config()))
+    # More than a page of tests, none of which may read this machine's files or variables.
+    answers = [*["night"] * 1000, "good day", "file://day.txt", "{{env.WORD}}"]
+    ci.env["WORD"] = "day"
+    dataset = {"name": "Greetings", "tests": [{"answer": each} for each in answers]}
+    headers = {"Authorization": f"Bearer {token}"}
+    httpx.post(f"{server.url}/api/v1/datasets/", json=dataset, headers=headers).raise_for_status()
+    (ci.folder / "config.json").write_text(json.dumps(config() | {"tests": "dataset:greetings"}))
 
     def publish(word, *flags):
         (ci.folder / "tone.yaml").write_text(RUBRIC % word)
         return ci.run("rubric", "import", "tone.yaml", "--publish", "From git", *flags)
 
     assert publish("day").stdout == "Tone@1\n"
-    assert "2 passed, 2 failed" in ci.run("eval", "-c", "config.json").stdout
+    assert "2 passed, 1,001 failed" in ci.run("eval", "-c", "config.json").stdout
     assert "comes out wrong" in publish("night").stderr
     assert publish("night", "--yes").stdout == "Tone@2\n"
     checked = ci.run("validate", "-c", "config.json")

@@ -11,7 +11,7 @@ from evalsite.calibration.demo import seed_rubric
 from evalsite.runs.standards import standard_key
 from evalsite.suites import drafts
 from evalsite.suites.contents import fingerprint, obstacles, well_formed
-from evalsite.suites.criterion_fields import filled_in, form_of
+from evalsite.suites.criterion_forms import filled_in, form_of
 from evalsite.suites.publishing import publish
 from evalsite.suites.rubric_files import as_yaml, from_yaml, import_rubric
 from evalsite.suites.rubric_templates import templates

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from evalsite.calibration import jobs
+from evalsite.calibration.outputs import chosen_run
 from evalsite.calibration.previews import preview_for, replaces_checks
 from evalsite.review.disputes import flag
 from evalsite.runs.adjudications import adjudicate
@@ -212,3 +213,27 @@ def test_a_dispute_leads_to_its_criterion_an_example_or_guidance(project, editor
     assert rubric.draft["guidance"] == "Pass “good night”. So."
     assert rubric.draft["criteria"][1]["examples"][0]["vars"] == {"answer": "good night"}
     assert "1 comes out wrong" in editor_client.get(f"{here}/preview/", headers=HTMX).text
+
+
+def test_a_cell_opens_only_a_rubric_that_has_to_do_with_it(project, editor_client):
+    def opened(run):
+        return editor_client.get(f"/cells/{run.first_id}/criterion/")["Location"].partition("?")[0]
+
+    rubric = new_rubric(project, DAY)
+    new_rubric(project, {"type": "says", "value": "good"}, name="Mood")
+    plain = run_of(project, config(DAY))
+    assert opened(plain) == f"/cells/{plain.first_id}/criteria/"
+    uses_both = config(
+        *({"type": "rubric", "value": it} for it in ("mood", "tone")), answers=["good"]
+    )
+    assert opened(run_of(project, uses_both)) == rubric.get_absolute_url()
+    run_of(project, config())
+    assert opened(plain) == rubric.get_absolute_url()
+
+
+def test_the_preview_starts_on_a_run_that_people_judged(project, editor):
+    rubric = new_rubric(project, DAY)
+    judged, newer = run_of(project, config()), run_of(project, config(answers=["other"]))
+    assert chosen_run(rubric, None) == newer
+    adjudicate(cell_id=judged.first_id, actor=editor, verdict="fail", note="", revision=0)
+    assert chosen_run(rubric, None) == judged

@@ -1,4 +1,4 @@
-"""Tests for a dataset, from an uploaded file or from a run's cell."""
+"""Tests for a dataset, from an uploaded file, a run or one of its cells."""
 
 from __future__ import annotations
 
@@ -19,9 +19,11 @@ from evalsite.datasets.lookup import entries_in
 from evalsite.datasets.models import Dataset, DatasetVersion, Entry
 from evalsite.datasets.names import REFERENCE, column_name, reference_among
 from evalsite.runs.definitions import test_used_by
+from evalsite.runs.exports.sheets import unguarded
 from evalsite.runs.imports.outputs import read_outputs
 from evalsite.runs.imports.sources import JSON_ENDINGS, Source
-from evalsite.runs.models import Cell
+from evalsite.runs.models import Cell, Run
+from evalsite.runs.reading import read_rows
 from grading.jsontext import as_text
 
 ENDINGS = (*TABLE_ENDINGS, *JSON_ENDINGS)
@@ -51,6 +53,8 @@ def read_upload(data: bytes, name: str, sheet: str = "") -> Upload:
     try:
         table = read_outputs(source)
         for record in table.records:
+            if source.ending == ".csv":  # A download guards what a spreadsheet would run.
+                record = {title: unguarded(text) for title, text in record.items()}
             tests.append(_test_from(record, len(tests) + 1))
             if len(tests) > editing.MAX_TESTS:
                 break  # Saving refuses it.
@@ -71,6 +75,18 @@ def _test_from(record: dict[str, Any], number: int) -> NewTest:
             problem = _("Test %(number)d: a dataset cannot hold “%(key)s” as it is written here.")
             raise ValidationError(problem % {"number": number, "key": key[:60]})
     return NewTest(record["vars"], extras)
+
+
+def tests_of_run(run: Run) -> list[NewTest]:
+    """Their vars as its cells used them, so with the text of any file that they named."""
+    tests = []
+    for row in read_rows(run):
+        if not row.row.repeat:
+            variables = next(iter(row.cells.values()), row).test.vars
+            tests.append(NewTest({k: v for k, v in variables.items() if k != CONVERSATION}))
+        if len(tests) > editing.MAX_TESTS:
+            break  # Saving refuses it.
+    return tests
 
 
 def inputs_of(cell: Cell) -> tuple[dict[str, Any], str | None]:
