@@ -25,6 +25,7 @@ from evalsite.runs.changes import changing
 from evalsite.runs.models import Cell, Run
 from evalsite.runs.standing import note_dispute
 from evalsite.runs.summaries import summary_of
+from evalsite.runs.wakeups import send_after_commit
 
 
 def open_count(run: Run, column: int | None = None) -> int:
@@ -74,6 +75,7 @@ def reconsider(run: Run, items: QuerySet[Item]) -> None:
                 dispute.withdrawn = not answered
                 dispute.save(update_fields=["withdrawn"])
                 note_dispute(cell, 0 if answered else None)
+    send_after_commit("recheck_gates", run.pk)
 
 
 @transaction.atomic
@@ -90,6 +92,7 @@ def flag(*, cell_id: int, actor: User, note: str = "") -> Dispute:
         said = {"kind": Remark.Kind.FLAG, "author": actor, "text": note}
         if not dispute.remarks.filter(created_at__gte=dispute.opened_at, **said).exists():
             dispute.remarks.create(**said)
+    send_after_commit("recheck_gates", run.pk)
     return dispute
 
 

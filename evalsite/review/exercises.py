@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from random import Random
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from evalsite.accounts.models import User
 from evalsite.accounts.roles import Ability, can
 from evalsite.review import strata
 from evalsite.review.evidence import majority, standing_labels
-from evalsite.review.items import looks_of, new_item
+from evalsite.review.items import Look, looks_of, new_item
 from evalsite.review.labelling import progress
 from evalsite.review.models import Item, Label, Pick, Sample
 from evalsite.review.plans import MOST_PICKS, Plan
@@ -46,17 +47,23 @@ def draw_practice(*, run: Run, actor: User, plan: Plan) -> Sample:
     sample = new_sample(run, actor, plan, kind=Sample.Kind.PRACTICE, rounds=1)
     random, size = Random(sample.seed), min(plan.size or PRACTICE_SIZE, 100)
     sampled = set(Pick.objects.filter(item__sample__run=run).values_list("cell_id", flat=True))
-    kinds: dict[int, list[int]] = defaultdict(list)
+    kinds: dict[tuple[bool, int], list[int]] = defaultdict(list)
     for (_column, kind), cell_ids in sorted(strata.cells_by_kind(run).items()):
-        if kind in strata.GUESSES:
-            kinds[kind] += cell_ids
+        for cell_id in cell_ids if kind in strata.GUESSES else ():
+            kinds[cell_id in sampled, kind].append(cell_id)
     turns = {
-        cell_id: (cell_id in sampled, turn)
-        for cell_ids in kinds.values()
+        cell_id: (is_sampled, turn)
+        for (is_sampled, _kind), cell_ids in kinds.items()
         for turn, cell_id in enumerate(random.sample(cell_ids, min(len(cell_ids), size * _SPARE)))
     }
     looks = sorted(looks_of(run, turns), key=lambda look: turns[look.cell_id])
-    distinct = list({(look.sight, look.standard): look for look in looks}.values())[:size]
+    blind = _still_blind(run, looks)
+    if looks and all(look.sight in blind for look in looks):
+        raise ValidationError(
+            _("A sample is still asking about these cells. Practise once its round is over.")
+        )
+    free = {(look.sight, look.standard): look for look in looks if look.sight not in blind}
+    distinct = list(free.values())[:size]
     items = [new_item(sample, look, random) for look in distinct]
     for item in items:
         item.missing = EVERYONE
@@ -86,6 +93,18 @@ def draw_pairs(*, run: Run, actor: User, plan: Plan, columns: list[int]) -> Samp
             item.missing = 0
     _store(items)
     return sample
+
+
+def _still_blind(run: Run, shown: Sequence[Look | Item]) -> set[str]:
+    """The sights among these that a sample of the suite, or an A/B, is waiting for labels on."""
+    samples = Sample.objects.filter(run__suite_id=run.suite_id, closed=False)
+    waiting = Item.objects.filter(
+        sample__in=samples.exclude(kind=Sample.Kind.PRACTICE), missing__gt=0
+    )
+    sights = {each.cell_id: each.sight for each in shown}
+    asked = waiting.filter(sight__in=sights.values()).values_list("sight", flat=True)
+    pairs = waiting.exclude(right_cell=None).values_list("cell_id", "right_cell_id")
+    return {*asked, *(sights[cell_id] for pair in pairs for cell_id in pair if cell_id in sights)}
 
 
 def _store(items: list[Item]) -> None:
@@ -131,7 +150,7 @@ def preference(sample: Sample) -> Preference:
 
 
 def practice_answers(sample: Sample, actor: User) -> list[tuple[Question, list[Label]]]:
-    """Those on which people differ come first. Nobody sees them while they could still answer."""
+    """Those on which people differ come first. Nobody sees any that they could still be asked."""
     still_asked = can(actor, sample.run.project_id, Ability.LABEL) and progress(sample, actor).left
     if sample.kind != Sample.Kind.PRACTICE or still_asked:
         raise PermissionDenied(_("Answers are compared once you have finished a practice round."))
@@ -139,6 +158,8 @@ def practice_answers(sample: Sample, actor: User) -> list[tuple[Question, list[L
     for label in standing_labels(sample).select_related("rater").order_by("rater__username"):
         said[label.item_id].append(label)
     items = list(sample.items.order_by("rank"))
+    blind = _still_blind(sample.run, items)  # A later draw or a top-up may have reached them.
+    items = [item for item in items if item.sight not in blind]
     questions = questions_for(sample.run_id, items)
     answers = [(question, said[item.pk]) for question, item in zip(questions, items, strict=True)]
     return sorted(answers, key=lambda each: len({label.verdict for label in each[1]}) < 2)

@@ -14,7 +14,7 @@ from django.utils.translation import ngettext
 from evalsite.accounts.models import User
 from evalsite.review.estimates import Estimate, estimates_of
 from evalsite.review.evidence import Answer, Evidence, majority, standing_labels
-from evalsite.review.models import Sample, Stratum
+from evalsite.review.models import Label, Sample, Stratum
 from evalsite.runs.reading import read_rows
 from evalsite.runs.standards import demand_key
 from evalsite.stats.agreement import Agreement, Group, agreement, krippendorff_alpha
@@ -71,8 +71,16 @@ class Findings:
 
     @cached_property
     def alpha(self) -> tuple[float | None, int]:
-        """With the number of items that have two opinions or more."""
-        votes = [(v.count("pass"), v.count("fail")) for v in self.evidence.votes.values()]
+        """With the number of items that have two opinions or more.
+
+        Items of an earlier practice round are left out: people have seen each other's answers.
+        """
+        sample = self.sample
+        practised = Label.objects.filter(suite_id=sample.run.suite_id, kind=Sample.Kind.PRACTICE)
+        earlier = practised.filter(item__sample__lt=sample.pk).values("sight")
+        known = set(sample.items.filter(sight__in=earlier).values_list("pk", flat=True))
+        blind = (said for item, said in self.evidence.votes.items() if item not in known)
+        votes = [(said.count("pass"), said.count("fail")) for said in blind]
         return krippendorff_alpha(votes), sum(sum(each) > 1 for each in votes)
 
     def answers(self, kinds: Container[int], column: int | None) -> Iterator[Answer]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from random import Random
 from statistics import median
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ from evalsite.stats.corrected import corrected_rate
 USUAL_SECONDS = 30.0
 _GRADER_ERROR = 0.1  # Assumed, on passes and fails alike.
 _TIMINGS_WANTED, _TIMINGS_READ = 20, 200
+_CELLS_READ = 4_000
 
 
 class Forecast(NamedTuple):
@@ -26,7 +29,7 @@ class Forecast(NamedTuple):
 
 def forecast(run: Run, plan: Plan) -> Forecast:
     cells, half_width = 0, 0.0
-    for column in strata.populations(run, strata.counted(run)):
+    for column in strata.populations(run, _kinds_of_cell(run)):
         if column.cells:
             fallible = [
                 each._replace(guess=min(max(each.guess, _GRADER_ERROR), 1 - _GRADER_ERROR))
@@ -39,6 +42,16 @@ def forecast(run: Run, plan: Plan) -> Forecast:
             half_width = max(half_width, (rate.high - rate.low) / 2)
     labels, pace = round(cells * (plan.raters + plan.second_share)), _pace(run.suite_id)
     return Forecast(cells, labels, labels * pace, half_width, pace)
+
+
+def _kinds_of_cell(run: Run) -> Counter[tuple[int, int]]:
+    """A large run's are scaled up from some of its rows, since this is asked at each keystroke."""
+    wanted = max(1, _CELLS_READ // run.column_count)
+    if run.row_count <= wanted:
+        return strata.counted(run)
+    rows, columns = Random(0).sample(range(run.row_count), wanted), range(run.column_count)
+    counts = strata.counted(run, [run.cell_id(row, column) for row in rows for column in columns])
+    return Counter({key: round(count * run.row_count / wanted) for key, count in counts.items()})
 
 
 def _pace(suite_id: int) -> float:

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import secrets
-from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 from itertools import islice
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from django.db.models import Count, OuterRef, Subquery, Value
 
 from evalsite.review.models import Item, Pick, Sample
-from evalsite.runs.definitions import used_by
-from evalsite.runs.models import Cell, Run
-from evalsite.runs.reading import read_rows
+from evalsite.review.strata import among
+from evalsite.runs.definitions import Definitions, used_by
+from evalsite.runs.models import Cell, Row, Run
 from evalsite.runs.standards import sight_key, standard_key
 
-_CELLS_A_PAGE = 1_000
+_CELLS_IN_MEMORY = 100
 _standard_key = lru_cache(maxsize=1024)(standard_key)
 
 
@@ -32,53 +33,39 @@ class Look(NamedTuple):
 
 def looks_of(run: Run, cell_ids: Collection[int]) -> Iterator[Look]:
     """In the order of their ids. A prompt is shown only if every column was sent the same."""
-    by_row = defaultdict(list)
-    for cell_id in sorted(cell_ids):
-        by_row[(cell_id - run.first_id) // run.column_count].append(cell_id)
     one_prompt = len(set(run.columns.values_list("prompt_name", flat=True))) == 1
-    rows = read_rows(run, by_row, with_cells=False)
-    while page := list(islice(rows, max(1, _CELLS_A_PAGE // run.column_count))):
-        whole = {each.row.index: _whole_row(run, each.row.index) for each in page}
-        wanted = [each for index in whole for each in (whole if one_prompt else by_row)[index]]
-        found = Cell.objects.filter(id__in=wanted).values_list(
-            "id", "machine_status", "changes", "prompt", "output", named=True
-        )
-        cells = {cell.id: cell for cell in found}
-        for stored in page:
-            sent = {cells[at].prompt if at in cells else None for at in whole[stored.row.index]}
-            shown = one_prompt and len(sent) == 1
-            for cell in map(cells.__getitem__, by_row[stored.row.index]):
-                test = used_by(cell, stored.test)  # type: ignore[arg-type]
+    fields = ["id", "machine_status", "changes", "output", "sent_to"]
+    fields += ["prompt"] if one_prompt else []
+    row_fields = [f"row__{field.name}" for field in Row._meta.concrete_fields]
+    definitions = Definitions(run.pk)
+    for part in among(cell_ids):
+        cells = part.annotate(sent_to=_columns_sent_the_same(run) if one_prompt else Value(0))
+        found: Any = cells.order_by("id").values_list(*fields, *row_fields, named=True)
+        stream = found.iterator(_CELLS_IN_MEMORY)
+        while page := list(islice(stream, _CELLS_IN_MEMORY)):
+            tests = definitions.tests_of([Row(*cell[len(fields) :]) for cell in page])
+            for cell, planned in zip(page, tests, strict=True):
+                test, shown = used_by(cell, planned), cell.sent_to == run.column_count
                 sight = sight_key(test, cell.prompt if shown else None, cell.output)
                 standard = _standard_key(tuple(test.assertions))
                 yield Look(sight, standard, shown, cell.id, cell.machine_status)
 
 
-def _whole_row(run: Run, index: int) -> list[int]:
-    return list(range(run.cell_id(index, 0), run.cell_id(index + 1, 0)))
+def _columns_sent_the_same(run: Run) -> Subquery:
+    first = OuterRef("id") - OuterRef("column_index")
+    row = Cell.objects.filter(id__gte=first, id__lt=first + run.column_count)
+    same = row.filter(prompt=OuterRef("prompt")).values("row")
+    return Subquery(same.annotate(columns=Count("*")).values("columns"))
 
 
+# Both give every field in its order, which is the quick way to make one of many.
 def new_item(sample: Sample, look: Look, random: Random) -> Item:
-    return Item(
-        id=sample.id_for(look.cell_id),
-        sample_id=sample.pk,
-        token=secrets.token_hex(12),
-        round=sample.rounds,
-        rank=random.random(),
-        cell_id=look.cell_id,
-        shows_prompt=look.shows_prompt,
-        sight=look.sight,
-        standard=look.standard,
-        missing=sample.raters + (random.random() < sample.second_share),
-    )
+    pk, token, rank = sample.id_for(look.cell_id), secrets.token_hex(12), random.random()
+    missing = sample.raters + (random.random() < sample.second_share)
+    seen = look.cell_id, None, look.shows_prompt, look.sight, look.standard
+    return Item(pk, sample.pk, token, sample.rounds, rank, *seen, missing)
 
 
 def new_pick(sample: Sample, stratum_id: int, item: Item, look: Look, reached_in: int) -> Pick:
-    return Pick(
-        id=sample.id_for(look.cell_id),
-        stratum_id=stratum_id,
-        item_id=item.pk,
-        cell_id=look.cell_id,
-        round=reached_in,
-        machine_status=look.machine_status,
-    )
+    pk = sample.id_for(look.cell_id)
+    return Pick(pk, stratum_id, item.id, look.cell_id, reached_in, look.machine_status)

@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from evalsite.fields import AnyTextField, JsonTextField
 from evalsite.runs.facts import holds
-from evalsite.runs.models import IDS_A_RUN, Cell, Run, loose_key
+from evalsite.runs.models import IDS_A_RUN, Cell, Numerous, Run, loose_key
 from evalsite.suites.models import Suite
 
 
@@ -67,7 +67,7 @@ class Stratum(models.Model):
         return array("q", bytes(self.shuffle))
 
 
-class Item(models.Model):
+class Item(Numerous):
     """One question to reviewers. Cells that would look the same to them share it."""
 
     id = models.BigIntegerField(primary_key=True)
@@ -103,7 +103,7 @@ class Item(models.Model):
         )
 
 
-class Pick(models.Model):
+class Pick(Numerous):
     """A cell that the shuffle has reached."""
 
     id = models.BigIntegerField(primary_key=True)

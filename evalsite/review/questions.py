@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from msgspec.structs import replace
-
+from evalsite.review import wording
 from evalsite.review.models import Item
 from evalsite.runs.definitions import Definitions, Test, used_by
 from evalsite.runs.explain import filled
@@ -15,9 +14,6 @@ from evalsite.runs.models import Cell
 from evalsite.runs.recount import is_unseen
 from evalsite.runs.standards import demand_key, rubric_of
 from grading.assertions import Assertion
-from grading.jsontext import as_text
-
-_SCRIPTS = frozenset({"javascript", "python", "ruby", "webhook"})
 
 
 @dataclass(frozen=True)
@@ -66,26 +62,13 @@ def questions_for(run_id: int, items: Sequence[Item]) -> list[Question]:
 def criteria_of(test: Test) -> list[Criterion]:
     found = {}
     for assertion, group in _visible(test.assertions, ""):
-        value = filled(assertion.spec.get("value"), test.vars)
-        if isinstance(value, dict) and value and value.keys() <= {"min", "max"}:
-            value = ", ".join(f"{name} {as_text(each)}" for name, each in value.items())
-        title, expected, key = (
-            assertion.title(value),
-            _in_full(assertion, value),
-            demand_key(assertion),
-        )
-        found[key] = Criterion(key, title, "" if expected in title else expected, group)
+        value, key = filled(assertion.spec.get("value"), test.vars), demand_key(assertion)
+        demand, detail = wording.demand_of(assertion, value)
+        if name := assertion.spec.get("name") or assertion.spec.get("description"):
+            said = [] if assertion.type in wording.PROGRAMS else [demand, detail]
+            demand, detail = str(name), "\n".join(filter(None, said))
+        found[key] = Criterion(key, demand, "" if detail == demand else detail, group)
     return list(found.values())
-
-
-def _in_full(assertion: Assertion, value: Any) -> str:
-    """What it demands, which a name alone does not say and a title may cut short."""
-    if value is None or assertion.type in _SCRIPTS:
-        return ""
-    text, unnamed = as_text(value), replace(assertion, spec={}).title(value)
-    if assertion.negated:
-        return unnamed if text in unnamed else f"{unnamed}\n{text}"
-    return unnamed if assertion.kind != "judge" and text in unnamed else text
 
 
 def _visible(assertions: Sequence[Assertion], group: str) -> Iterator[tuple[Assertion, str]]:
@@ -94,6 +77,8 @@ def _visible(assertions: Sequence[Assertion], group: str) -> Iterator[tuple[Asse
             continue
         if assertion.members:
             lenient = assertion.type == "fallback" or assertion.at_least is not None
-            yield from _visible(assertion.members, assertion.title() if lenient else group)
+            yield from _visible(
+                assertion.members, wording.group_of(assertion) if lenient else group
+            )
         else:
             yield assertion, group

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Value
+from django.db.models import QuerySet, Value
 from django.db.models.functions import StrIndex, Substr
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -17,9 +17,10 @@ from evalsite.review.evidence import Evidence
 from evalsite.review.models import Dispute, Pick, Sample
 from evalsite.runs import rollups
 from evalsite.runs.adjudications import MAX_CELLS_AT_ONCE, StaleVerdict, adjudicate_many
+from evalsite.runs.digests import number_digest
 from evalsite.runs.facts import holds
 from evalsite.runs.filters import Filter
-from evalsite.runs.models import Adjudication, Cell, Run
+from evalsite.runs.models import Adjudication, Cell, Mark, Run
 from evalsite.runs.summaries import summary_of
 from evalsite.runs.walks import Walk
 
@@ -31,6 +32,7 @@ QUEUES = {
     rollups.RECHECK: _("To recheck"),
 }
 _DOUBT = '"doubt":"'
+_MOST_LOOKED_UP = 10_000
 
 
 def waiting(run: Run, queue: str, limit: int, assignee: User | None = None) -> list[int]:
@@ -41,11 +43,22 @@ def waiting(run: Run, queue: str, limit: int, assignee: User | None = None) -> l
         disputes = run.disputes.open().order_by("opened_at", "pk")
         chosen = disputes.filter(assignee=assignee) if assignee else disputes
         return list(chosen.values_list("cell_id", flat=True)[:limit])
-    cells = Cell.objects.filter(id__range=run.id_range).values_list("id", flat=True)
+    cells = _in_marked_rows(run, queue).values_list("id", flat=True)
     if queue == rollups.RECHECK:
         return list(cells.filter(holds("recheck")).order_by("id")[:limit])
     margin = Substr("facts", StrIndex("facts", Value(_DOUBT)) + len(_DOUBT), len("0.000"))
     return list(cells.filter(holds("doubt"), adjudication=None).order_by(margin, "id")[:limit])
+
+
+def _in_marked_rows(run: Run, queue: str) -> QuerySet[Cell]:
+    """A few cells of a large run are found by the index of its rows, and many by reading it."""
+    marked = Mark.objects.filter(run=run, digest=number_digest(queue))
+    rows = marked.values_list("row_id", flat=True)[: _MOST_LOOKED_UP // run.column_count + 1]
+    if len(rows) * run.column_count > _MOST_LOOKED_UP:
+        return Cell.objects.filter(id__range=run.id_range)
+    columns = range(run.column_count)
+    ids = [run.cell_id(row - run.first_id, column) for row in rows for column in columns]
+    return Cell.objects.filter(id__in=ids)
 
 
 def lengths(run: Run) -> dict[str, int]:

@@ -22,6 +22,7 @@ from evalsite.review.models import Item, Pick, Sample, Stratum
 from evalsite.review.plans import MOST_PICKS, Plan
 from evalsite.runs import bulk
 from evalsite.runs.models import Run
+from evalsite.runs.wakeups import send_after_commit
 from evalsite.stats.allocation import allocate, shuffled
 
 ASIDE = Stratum.Kind.ASIDE
@@ -49,6 +50,7 @@ def top_up(*, sample: Sample, actor: User, plan: Plan) -> Sample:
     _freeze(sample, strata.cells_by_kind(sample.run, cell_ids))
     if not _add_round(sample, plan):
         raise ValidationError(_("Every cell that people can judge is already in this sample."))
+    send_after_commit("announce_review", sample.run_id)
     return sample
 
 
@@ -80,6 +82,7 @@ def new_sample(run: Run, actor: User | None, plan: Plan, **fields: Any) -> Sampl
         require(actor, run.project_id, Ability.EDIT)
     if run.state != Run.State.DONE:
         raise ValidationError(_("A sample stands for the whole run, so let the run finish first."))
+    send_after_commit("announce_review", run.pk)
     return Sample.objects.create(
         run=run,
         seed=secrets.randbelow(10**6) if plan.seed is None else plan.seed,
@@ -123,6 +126,7 @@ def _add_round(sample: Sample, plan: Plan) -> int:
     if earlier:
         again = Item.objects.filter(sample=sample, round__lt=sample.rounds)
         disputes.reconsider(sample.run, again.filter(picks__round=sample.rounds))
+    send_after_commit("recheck_gates", sample.run_id)
     return len(picks)
 
 

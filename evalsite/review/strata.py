@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from django.db.models import Case, Q, QuerySet, When
+from django.db import connection
+from django.db.models import Case, F, Q, QuerySet, When
 
 from evalsite.review.models import Stratum
 from evalsite.runs.facts import holds, settled_by_a_person
@@ -14,7 +15,7 @@ from evalsite.stats import corrected
 
 Kind = Stratum.Kind
 # What a cell that nobody is asked about counts as. These follow the kinds that are sampled.
-KNOWN_PASS, KNOWN_FAIL, UNANSWERED = range(Kind.ASIDE, Kind.ASIDE + 3)
+KNOWN_PASS, KNOWN_FAIL, UNANSWERED, _KINDS = range(Kind.ASIDE, Kind.ASIDE + 4)
 GUESSES: dict[int, float] = {
     Kind.RULE_PASS: 1,
     Kind.RULE_FAIL: 0,
@@ -45,14 +46,17 @@ def cells_by_kind(
 ) -> dict[tuple[int, int], list[int]]:
     """Cell ids in order, by column and kind."""
     parts = [Cell.objects.filter(id__range=run.id_range)] if cell_ids is None else among(cell_ids)
-    found = defaultdict(list)
+    found: dict[int, list[int]] = defaultdict(list)
     for cells in parts:
-        for cell_id, column, kind in cells.order_by("id").values_list("id", "column_index", _KIND):
-            found[column, kind].append(cell_id)
-    return found
+        query = cells.order_by("id").values_list("id", F("column_index") * _KINDS + _KIND).query
+        with connection.cursor() as cursor:  # The ORM's own reading would take as long again.
+            cursor.execute(*query.sql_with_params())
+            for cell_id, group in cursor.fetchall():
+                found[group].append(cell_id)
+    return {divmod(group, _KINDS): members for group, members in found.items()}
 
 
-def among(cell_ids: Sequence[int]) -> Iterator[QuerySet[Cell]]:
+def among(cell_ids: Collection[int]) -> Iterator[QuerySet[Cell]]:
     ordered = sorted(cell_ids)
     for start in range(0, len(ordered), _IDS_A_QUERY):
         yield Cell.objects.filter(id__in=ordered[start : start + _IDS_A_QUERY])

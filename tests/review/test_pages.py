@@ -7,7 +7,8 @@ from evalsite.review.estimates import column_estimates
 from evalsite.review.models import Label, Sample
 from evalsite.runs.rollups import drift
 from evalsite.runs.summaries import summary_of
-from tests.review.suite import SAYS_YES, cases, cell_of, draw, graded, label, override
+from tests.pages.reading import words
+from tests.review.suite import SAYS_YES, cases, cell_of, draw, graded, judged, label, override
 from tests.transfer.files import exported, import_
 
 TWO = ("A {{text}}", "B {{text}}")
@@ -97,3 +98,22 @@ def test_a_review_travels_with_its_run(project, editor_api, reviewer_api):
         return rates, each.disputes.open().count(), each.disputes.decided().count(), drift(each)
 
     assert figures(copy) == figures(run)
+
+
+def test_the_top_bar_counts_what_waits(project, editor_api, editor_client, reviewer_api):
+    run = graded(project, cases(120))
+    disputes = f"/projects/{project.slug}/disputes/"
+    assert "Review Disputes Default" in words(editor_client.get(disputes)).title()
+    sample = draw(editor_api, run, size=101)
+    assert "Review 99+ Disputes" in words(editor_client.get("/"))
+    label(reviewer_api, sample, lambda asked: "fail" if "yes" in asked["output"] else "pass", 3)
+    assert "Review 98 Disputes 3" in words(editor_client.get("/"))
+    assert editor_client.get(disputes).url == f"/runs/{run.pk}/disputes/"
+
+
+def test_a_queue_has_one_length_on_the_matrix_and_its_own_page(project, editor_client):
+    run = graded(project, [judged(0.6)], prompts=TWO)
+    matrix = words(editor_client.get(f"/runs/{run.pk}/?waiting=look"))
+    assert "1 of 1 test Open the queue of 2 cells" in matrix
+    assert "Needs a look 2" in matrix
+    assert "Needs a look 2" in words(editor_client.get(f"/runs/{run.pk}/disputes/?queue=look"))

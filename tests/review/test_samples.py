@@ -6,8 +6,9 @@ from django.utils import timezone
 from evalsite.configs.loader import load_text
 from evalsite.configs.plan import ConfigError
 from evalsite.review.estimates import column_estimates
+from evalsite.review.findings import Findings
 from evalsite.review.followup import after_run
-from evalsite.review.models import Item, Label, Lease, Pick, Stratum
+from evalsite.review.models import Item, Label, Lease, Pick, Sample, Stratum
 from evalsite.review.simulation import simulate_review
 from evalsite.runs.rollups import drift
 from tests.review.suite import (
@@ -248,6 +249,24 @@ def test_practice_is_the_same_for_all_and_counts_for_nothing(project, editor_api
     compared = reviewer_api.get(f"{sample}comparison/").json()
     assert [len(each["labels"]) for each in compared] == [2] * 10
     assert (column_estimates(run), run.disputes.count()) == ([None], 0)
+
+
+def test_practice_shows_no_answer_that_a_sample_still_asks_for(project, editor_api, reviewer_api):
+    run = graded(project, cases(12))
+    first = draw(editor_api, run, size=8)
+    practice = draw(editor_api, run, kind="practice")
+    practised = label(editor_api, practice)
+    assert len(practised) == len(editor_api.get(f"{practice}comparison/").json()) == 4
+    label(reviewer_api, first)
+
+    later = draw(editor_api, graded(project, cases(12)), raters=2)
+    assert editor_api.get(f"{practice}comparison/").json() == []
+    refused = editor_api.post(f"/api/v1/runs/{run.pk}/samples/", {"kind": "practice"})
+    assert "still asking" in refused.json()["detail"]
+    label(editor_api, later)
+    label(reviewer_api, later)
+    assert len(editor_api.get(f"{practice}comparison/").json()) == 4
+    assert Findings(Sample.objects.latest("pk")).alpha == (1, 8)
 
 
 def test_pairs_are_shuffled_and_equal_outputs_tie(project, editor_api, reviewer_api):
