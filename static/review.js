@@ -14,6 +14,9 @@ function startReviewing(cards) {
   const [last, tally, bar, stalled, undo] = ["last", "tally", "progress", "stalled", "undo"].map(
     (id) => document.getElementById(id),
   );
+  // The top bar's count follows along, unless it is "99+", which is no number.
+  const badge = document.getElementById("to-label");
+  const waitingElsewhere = Number(badge.textContent) - Number(cards.dataset.left);
   const outbox = []; // What the server has not yet confirmed, oldest first.
   const labelled = [];
   let shownAt = performance.now();
@@ -26,6 +29,9 @@ function startReviewing(cards) {
     const mine = Number(cards.dataset.mine) + unsent().length;
     const left = Math.max(0, Number(cards.dataset.left) - unsent().length);
     tally.textContent = tally.dataset.words.replace("{mine}", mine).replace("{left}", left);
+    const waiting = left + waitingElsewhere;
+    if (waitingElsewhere >= 0) badge.textContent = waiting;
+    badge.hidden = badge.textContent === "0" || !badge.textContent;
     bar.max = mine + left || 1;
     bar.value = mine;
     undo.querySelector("button").hidden = !mine;

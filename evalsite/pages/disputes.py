@@ -15,6 +15,7 @@ from django.views.decorators.http import require_http_methods, require_POST, req
 
 from evalsite.accounts.roles import Ability
 from evalsite.pages.cell_panel import cell_context, find_cell
+from evalsite.pages.matrix_toolbar import conditions_of
 from evalsite.pages.matrix_view import MatrixView
 from evalsite.pages.runs import enter_run
 from evalsite.pages.shell import PageRequest, enter_project_at, posted, refusals_on, status_of
@@ -132,6 +133,7 @@ def decide_many(request: PageRequest, run_id: int) -> HttpResponse:
     context = {
         "run": run,
         "view": view,
+        "conditions": conditions_of(view),
         "form": form,
         "did": did,
         "count": made.count() if did else len(queues.matching(run, view.filter)),

@@ -11,7 +11,7 @@ from django.views.decorators.vary import vary_on_headers
 from evalsite.pages.cell_panel import cell_context, find_cell
 from evalsite.pages.matrix_figures import headers, lead_sentences, overview
 from evalsite.pages.matrix_rows import page_of_rows, shown_rows
-from evalsite.pages.matrix_toolbar import row_count_text, tabs, toolbar
+from evalsite.pages.matrix_toolbar import queue_link, row_count_text, tabs, toolbar
 from evalsite.pages.matrix_view import MatrixView
 from evalsite.pages.runs import enter_run
 from evalsite.pages.shell import PageRequest
@@ -27,6 +27,7 @@ def figures_context(view: MatrixView) -> dict[str, Any]:
         "active": view.run.state in view.run.ACTIVE and not view.run.interrupted,
         "tabs": tabs(view),
         "row_count": row_count_text(view),
+        "queue_link": queue_link(view),
         **overview(view),
         **headers(view),
     }

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 from django.urls import reverse
+from django.utils.html import escape, format_html
+from django.utils.safestring import SafeString
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
@@ -17,6 +19,7 @@ from evalsite.reports import wording
 from evalsite.reports.breakdowns import breakdown_of
 from evalsite.runs.leads import column_rates, lead_of, needs_every_row
 from evalsite.runs.summaries import Figures
+from evalsite.stats.rates import Estimate
 
 _FIGURES_AT_FIRST = 4
 _MOST_FIGURES = 40
@@ -47,23 +50,29 @@ def overview(view: MatrixView) -> dict[str, Any]:
     slow = run.row_count > _ROWS_READ_INLINE and needs_every_row(run, view.summary, view.shown)
     decided = overall.counted("decided")
     phrases = {
-        "rules": _("settled by rules"),
-        "judge": _("by the judge") if "rules" in decided else _("settled by the judge"),
-        "people": _("decided by people"),
-        "nobody": _("unchecked, with no assertion"),
+        "rules": _("%(count)s settled by rules"),
+        "judge": _("%(count)s by the judge")
+        if "rules" in decided
+        else _("%(count)s settled by the judge"),
+        "people": _("%(count)s decided by people"),
+        "nobody": _("%(count)s unchecked, with no assertion"),
     }
-    links = {
-        name: Link(phrase, view.only(decided=name), count=decided[name])
+    figure = '<a class="figure" href="{}">{}</a>'
+    settled = [
+        SafeString(
+            escape(phrase)
+            % {"count": format_html(figure, view.only(decided=name), f"{decided[name]:,}")}
+        )
         for name, phrase in phrases.items()
         if name in decided
-    }
+    ]
     took = run.started_at and run.finished_at and run.finished_at - run.started_at
     return {
         "overall": overall,
         "lead": None if slow else lead_sentences(view),
         "lead_url": f"{reverse('run-lead', args=[run.pk])}?{urlencode(view.pairs())}",
-        "by_machine": [links[name] for name in ("rules", "judge") if name in links],
-        "by_others": [links[name] for name in ("people", "nobody") if name in links],
+        "settled": settled,
+        "overridden": "people" in decided,
         "errors": error_links(view, overall),
         "took": duration(took.total_seconds() * 1000) if took else "",
     }
@@ -113,7 +122,8 @@ def _tests(count: int) -> str:
 def _some(names: Sequence[str]) -> str:
     if len(names) > 2:
         return _("%(name)s and %(count)d more") % {"name": names[0], "count": len(names) - 1}
-    return _(" and ").join(names)
+    pair = _("%(first)s and %(second)s") % {"first": names[0], "second": names[-1]}
+    return pair if names[1:] else names[0]
 
 
 def error_links(view: MatrixView, figures: Figures, column: int | None = None) -> list[Link]:
@@ -160,9 +170,7 @@ def headers(view: MatrixView) -> dict[str, Any]:
                 "name": view.names[index],
                 "aside": "" if column.provider_name in view.names[index] else column.provider_name,
                 "rate": percent(figures.pass_rate),
-                "interval": _(" to ").join(map(percent, rates[index][1:]))
-                if index in rates
-                else "",
+                "interval": _span(rates[index]) if index in rates else "",
                 "passes": _("%(passes)s of %(cells)s")
                 % {"passes": f"{figures.counts['pass']:,}", "cells": f"{figures.cells:,}"},
                 "prompt_url": f"{reverse('prompt', args=[view.run.pk, index])}?{baseline=}",
@@ -180,6 +188,10 @@ def headers(view: MatrixView) -> dict[str, Any]:
         )
     extra = max(0, len(derived) + len(metrics) - _FIGURES_AT_FIRST) + len(steps)
     return {"headers": found, "extra": extra, "figures_url": view.url(figures=not view.figures)}
+
+
+def _span(rate: Estimate) -> str:
+    return _("%(low)s to %(high)s") % {"low": percent(rate.low), "high": percent(rate.high)}
 
 
 def _changes(view: MatrixView, index: int) -> list[Link]:

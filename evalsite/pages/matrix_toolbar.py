@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
@@ -19,7 +20,8 @@ _NO_TAB: dict[str, Any] = dict.fromkeys([*CHOICES, "differs", "overridden", "col
 
 
 def tabs(view: MatrixView) -> list[Link]:
-    wanted, marks = view.filter, view.summary.marks
+    """Each counts tests, but a queue's counts its cells, as the queue itself does."""
+    wanted, counts = view.filter, view.summary.marks | view.summary.overall.waiting
     choices: list[tuple[str, str, dict[str, Any]]] = [
         (_("Failed"), rollups.FAILED, {"status": "fail"}),
         (_("Errors"), rollups.ERRORED, {"status": "error"}),
@@ -29,13 +31,13 @@ def tabs(view: MatrixView) -> list[Link]:
     choices += [
         (str(QUEUES[queue]), queue, {"waiting": queue})
         for queue in CHOICES["waiting"]
-        if marks.get(queue) or wanted.waiting == queue
+        if counts.get(queue) or wanted.waiting == queue
     ]
     links = [
         Link(
             text,
             view.url(**_NO_TAB | change),
-            count=None if wanted.hide else marks.get(mark, 0),  # Marks cover hidden columns too.
+            count=None if wanted.hide else counts.get(mark, 0),  # They cover hidden columns too.
             current=all(getattr(wanted, name) == value for name, value in change.items()),
         )
         for text, mark, change in choices
@@ -61,6 +63,15 @@ def toolbar(view: MatrixView) -> dict[str, Any]:
         "diff_url": view.url(diff=not view.diff),
         "long_url": view.url(long=not view.long),
     }
+
+
+def conditions_of(view: MatrixView) -> list[str]:
+    """Its whole filter, in words."""
+    found = [tab.text for tab in tabs(view)[1:] if tab.current]
+    found += [chip.text for chip in _chips(view)]
+    if view.filter.q:
+        found.append(_("Contains “%s”") % view.filter.q)
+    return found + [_("Not in %s") % view.names[index] for index in view.filter.hide]
 
 
 def _choices(view: MatrixView, name: str) -> list[Link]:
@@ -107,14 +118,25 @@ def _chips(view: MatrixView) -> list[Link]:
 
 def row_count_text(view: MatrixView) -> str:
     run, matching = view.run, view.walk.total()
-    total = ngettext("%s test", "%s tests", run.test_count) % f"{run.test_count:,}"
-    if view.repeats:
-        words = {"tests": total, "repeats": run.row_count // run.test_count}
-        total = _("%(tests)s × %(repeats)d repeats") % words
+    total = run.row_count if view.repeats and view.filter.narrows else run.test_count
+    words = {"total": f"{total:,}", "matching": f"{matching or 0:,}"}
     if not view.filter.narrows:
-        return total
-    if view.repeats:
-        total = _("%s repeats") % f"{run.row_count:,}"
+        words["repeats"] = str(run.row_count // max(1, run.test_count))
+        plain = ngettext("%(total)s test", "%(total)s tests", total)
+        repeated = ngettext(
+            "%(total)s test × %(repeats)s repeats", "%(total)s tests × %(repeats)s repeats", total
+        )
+        return (repeated if view.repeats else plain) % words
     if matching is None:
-        return _("Matches among %s") % total
-    return _("%(matching)s of %(total)s") % {"matching": f"{matching:,}", "total": total}
+        tests = ngettext("Matches among %(total)s test", "Matches among %(total)s tests", total)
+        return (_("Matches among %(total)s repeats") if view.repeats else tests) % words
+    tests = ngettext("%(matching)s of %(total)s test", "%(matching)s of %(total)s tests", total)
+    return (_("%(matching)s of %(total)s repeats") if view.repeats else tests) % words
+
+
+def queue_link(view: MatrixView) -> Link | None:
+    queue = view.filter.waiting
+    if not queue or not (cells := view.summary.overall.waiting.get(queue)):
+        return None
+    text = ngettext("Open the queue of %s cell", "Open the queue of %s cells", cells)
+    return Link(text % f"{cells:,}", f"{reverse('disputes', args=[view.run.pk])}?queue={queue}")

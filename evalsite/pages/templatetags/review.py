@@ -12,7 +12,7 @@ from evalsite.accounts.models import Project, User
 from evalsite.review import disputes, inbox, queues
 from evalsite.review.estimates import Estimate
 from evalsite.review.findings import Confusion
-from evalsite.review.models import Sample
+from evalsite.review.models import Label, Sample
 from evalsite.review.questions import criteria_of
 from evalsite.runs.definitions import test_used_by
 from evalsite.runs.models import Adjudication, Cell, Run
@@ -149,6 +149,12 @@ def at(mapping: Mapping[Any, str] | str, key: Any) -> str:
 @register.filter
 def action_words(action: str) -> Any:
     return _ACTIONS[action]
+
+
+@register.filter
+def verdict_words(verdict: str) -> Any:
+    """A label's, which include an override's."""
+    return Label.Verdict(verdict).label
 
 
 @register.filter
