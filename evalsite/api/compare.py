@@ -31,9 +31,14 @@ from evalsite.suites.models import Suite
 
 _TESTS_A_PAGE = 100
 _CHOICE = [
-    OpenApiParameter("baseline", int, description="A run; else the pinned or the previous one."),
+    OpenApiParameter(
+        "baseline",
+        str,
+        description="A run's id, or `pinned`. By default the pinned run, else the last.",
+    ),
     OpenApiParameter("baseline_column", str, description="A name, or an index from 0."),
     OpenApiParameter("candidate_column", str),
+    OpenApiParameter("lower_is_better", str, many=True, description="Beside the suite's own."),
 ]
 
 
@@ -45,14 +50,20 @@ def suite_for(request: Request, suite_id: int, ability: Ability = Ability.VIEW) 
 
 def _compared(request: Request, run_id: int) -> tuple[Run, Run, Compared]:
     run, query = run_for(request, run_id), request.query_params
-    if named := query.get("baseline"):
+    if (named := query.get("baseline")) == "pinned":
+        baseline = baselines.required_pin(run)
+    elif named:
         baseline = run_for(request, whole_number("baseline", named, LARGEST_ID))
     elif usual := baselines.usual_baseline(run):
         baseline = usual
     else:
         raise ValidationError({"baseline": _("This is the suite's first run. Name another.")})
     old, new = (query.get(name) or None for name in ("baseline_column", "candidate_column"))
-    return baseline, run, compare_runs(baseline, run, baseline_column=old, candidate_column=new)
+    lower = query.getlist("lower_is_better")
+    compared = compare_runs(
+        baseline, run, baseline_column=old, candidate_column=new, lower_is_better=lower
+    )
+    return baseline, run, compared
 
 
 class Comparison(APIView):

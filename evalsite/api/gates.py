@@ -16,7 +16,7 @@ from evalsite.api.pagination import Keyset
 from evalsite.api.runs import run_for
 from evalsite.api.structs import page_schema, reply_with, schema_of
 from evalsite.api.validation import valid
-from evalsite.reports import decisions, webhooks
+from evalsite.reports import decisions, stored_policies, webhooks
 from evalsite.reports.models import Decision
 from evalsite.reports.policies import read_policy
 from evalsite.reports.shapes import DecisionReport
@@ -68,7 +68,7 @@ class RunDecisions(APIView):
     def post(self, request: Request, run_id: int) -> Response:
         run, asked = run_for(request, run_id, Ability.EDIT), valid(AskSerializer, request.data)
         policy = read_policy(asked["policy"]) if "policy" in asked else None
-        if asked["wait"] and decisions.is_waiting(run, decisions.policy_for(run, policy)):
+        if asked["wait"] and decisions.is_waiting(run, stored_policies.policy_for(run, policy)):
             return Response({"waiting": True}, 202)
         decision = decisions.decide(run=run, actor=actor_of(request), policy=policy)
         return reply_with(decisions.report_of(decision), 201)
@@ -128,7 +128,7 @@ class Policies(GenericAPIView):
             suite_for(request, suite_id, Ability.MANAGE),
             valid(PolicySerializer, request.data),
         )
-        version = decisions.save_policy(
+        version = stored_policies.save_policy(
             suite=suite,
             actor=actor_of(request),
             policy=read_policy(given["policy"]),

@@ -70,13 +70,14 @@ def _make_history(example: Path, project: Project, admin: User, stand_ins: Any) 
     from evalsite.reports import decisions
     from evalsite.reports.baselines import pin_baseline
     from evalsite.reports.policies import HUMAN, Requirement, read_policy
+    from evalsite.reports.stored_policies import save_policy
     from evalsite.review.simulation import simulate_review
 
     click.echo("Grading the example four times. Its writer and judge are stand-in scripts.")
     first = _grade(example, project, "as released", local=True)
     pin_baseline(run=first, actor=admin)
     policy = read_policy((example / "gate.yaml").read_text("utf-8"))
-    save = partial(decisions.save_policy, suite=first.suite, actor=admin, policy=policy)
+    save = partial(save_policy, suite=first.suite, actor=admin, policy=policy)
     save(reason="No critical ticket that we answer well may get worse.")
 
     edited = shutil.copytree(example, settings.HOME / "demo-regression", dirs_exist_ok=True)

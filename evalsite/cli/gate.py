@@ -8,21 +8,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from evalsite.cli.common import EXIT_FAILED, as_message, find_run, printable, project_option
 from evalsite.cli.database import open_database
 from evalsite.cli.pushing import Server
-from evalsite.cli.remote import ask, server_option
+from evalsite.cli.remote import Command, ask, chosen_server, place_options, remote_id
 
 if TYPE_CHECKING:
     from evalsite.reports.policies import Policy
     from evalsite.reports.shapes import DecisionReport
     from evalsite.runs.models import Run
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 EXITS = {"pass": 0, "fail": EXIT_FAILED, "inconclusive": 101}
 STORED = ":stored:"  # What `--gate` holds when it names no file.
@@ -87,19 +85,20 @@ class Gate:
             raise click.ClickException(printable(f"{file}: {error.messages[0]}")) from None
         return cls(policy, datetime.now(UTC), reports, patience)
 
-    def after_eval(self, run: Run, server: Server | None, remote_id: int) -> int:
+    def after_eval(self, run: Run, server: Server | None, pushed_id: int) -> int:
         """A run that was pushed is gated on the server, which has the baseline and the labels."""
         click.echo()
-        return self.conclude(self.on(server, remote_id) if server else self.here(run))
+        return self.conclude(self.on(server, pushed_id) if server else self.here(run))
 
     def here(self, run: Run) -> DecisionReport:
         from django.core.exceptions import ValidationError
 
         from evalsite.reports import decisions
+        from evalsite.reports.stored_policies import policy_for
 
         def decide(wait: bool) -> DecisionReport | None:
             run.refresh_from_db()
-            if wait and decisions.is_waiting(run, decisions.policy_for(run, self.policy)):
+            if wait and decisions.is_waiting(run, policy_for(run, self.policy)):
                 return None
             made = decisions.decide(run=run, actor=None, policy=self.policy, read_at=self.read_at)
             return decisions.report_of(made)
@@ -153,7 +152,7 @@ class Gate:
 @click.option("--pin", is_flag=True, help="If the run passes, make it the suite's baseline.")
 @wait_option
 @timeout_option
-@server_option
+@place_options
 @project_option
 def gate(
     reference: str,
@@ -165,6 +164,7 @@ def gate(
     wait: bool,
     timeout: float,
     server: Server | None,
+    local: bool,
     project: str | None,
 ) -> None:
     """Hold a run to a policy. RUN is an id, or “latest”.
@@ -173,17 +173,17 @@ def gate(
     """
     open_database()
     asked = Gate.read(policy, reports, timeout if wait else 0)
-    if server:
-        report = asked.on(server, _remote_id(server, reference))
+    if server := chosen_server(server, local):
+        report = asked.on(server, remote_id(server, reference))
     else:
         report = asked.here(find_run(reference, project))
     status = asked.conclude(report, "json" if as_json else form)
     if pin and report.verdict == "pass":
-        pin_run(report.run.id, server)
+        _pin(report.run.id, server)
     sys.exit(status)
 
 
-def pin_run(run_id: int, server: Server | None) -> None:
+def _pin(run_id: int, server: Server | None) -> None:
     from evalsite.reports.baselines import pin_baseline
 
     if server:
@@ -191,12 +191,3 @@ def pin_run(run_id: int, server: Server | None) -> None:
     else:
         pin_baseline(run=find_run(str(run_id)), actor=None)
     click.echo("This run is now the suite's baseline.", err=True)
-
-
-def _remote_id(server: Server, reference: str) -> int:
-    if reference == "latest":
-        if runs := ask(server, "GET", "runs/?limit=1")["results"]:
-            return runs[0]["id"]
-    elif reference.isdecimal() and len(reference) < 12:
-        return int(reference)
-    raise click.ClickException(printable(f"The server has no run “{reference}”."))

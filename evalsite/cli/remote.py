@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from evalsite.cli.common import one_line
+from evalsite.cli.library import team_server
+from evalsite.cli.provenance import commit_and_branch
 from evalsite.cli.pushing import (
     PASSING_STATUSES,
     PAUSES,
@@ -18,12 +21,49 @@ from evalsite.cli.pushing import (
     server_at,
 )
 
-server_option = click.option(
-    "--server",
-    metavar="URL",
-    callback=server_at,
-    help=f"Ask this server, with the token in {TOKEN_VARIABLE}.",
-)
+Command = TypeVar("Command", bound=Callable[..., Any])
+_RUNS_SEARCHED = 20
+
+
+def place_options(command: Command) -> Command:
+    """`--server` and `--local`, for `chosen_server`."""
+    there = f"Ask this server, with the token in {TOKEN_VARIABLE}. By default, EVALSITE_URL's."
+    server = click.option("--server", metavar="URL", callback=server_at, help=there)
+    local = click.option("--local", is_flag=True, help="Use this machine's runs, not a server's.")
+    return server(local(command))
+
+
+def chosen_server(server: Server | None, local: bool) -> Server | None:
+    """Both places have a “latest” and a run 1, so it never guesses. Call `open_database` first."""
+    from evalsite.runs.models import Run
+
+    if server and local:
+        raise click.UsageError("Give --server or --local, and not both.")
+    if server or local:
+        return server
+    if (server := team_server()) and Run.objects.exists():
+        raise click.ClickException(
+            "EVALSITE_URL names a server, and this machine has runs of its own. "
+            f"Say whose you mean, with --server {server.url} or --local."
+        )
+    return server
+
+
+def remote_id(server: Server, reference: str) -> int:
+    """`latest` passes over other jobs' runs: those made from another commit than this one."""
+    if reference.isdecimal() and len(reference) < 12:
+        return int(reference)
+    runs = ask(server, "GET", f"runs/?limit={_RUNS_SEARCHED}")["results"]
+    if reference != "latest" or not runs:
+        raise click.ClickException(one_line(f"The server has no run “{reference}”.", 200))
+    here = commit_and_branch(".")[0]
+    for run in runs:
+        commit = here and ask(server, "GET", f"runs/{run['id']}/tags/")["git_commit"]
+        if commit == here or (not commit and run is runs[0]):
+            return run["id"]
+    raise click.ClickException(
+        f"The server's latest runs are not of this commit, {here[:7]}. Name a run by its id."
+    )
 
 
 def ask(server: Server, method: str, path: str, **request: Any) -> Any:

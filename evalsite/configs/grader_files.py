@@ -41,16 +41,16 @@ def _files_of(test: TestCase) -> set[str]:
     found = set[str]().union(*map(_files_of_assertion, test.assertions))
     options, scoring = test.settings.get("options", {}), test.settings.get("assertScoringFunction")
     if options or scoring:
-        found |= _files_in([scoring, *map(options.get, _GRADING_OPTIONS)])
+        found |= files_in([scoring, *map(options.get, _GRADING_OPTIONS)])
     return found
 
 
 @lru_cache(maxsize=4096)
 def _files_of_assertion(assertion: Assertion) -> set[str]:
-    return set() if assertion.untrusted else _files_in(assertion.spec)
+    return set() if assertion.untrusted else files_in(assertion.spec)
 
 
-def _files_in(value: Any) -> set[str]:
+def files_in(value: Any) -> set[str]:
     found = _REFERENCE.findall(json.dumps(value, default=str))
     references = (json.loads(each).strip().removeprefix("file://") for each in found)
     return {

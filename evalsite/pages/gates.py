@@ -16,13 +16,14 @@ from evalsite.pages.policy_forms import PolicyEditor
 from evalsite.pages.runs import enter_run
 from evalsite.pages.shell import PageRequest, enter_project, posted, refusals_on, status_of
 from evalsite.pages.suites import enter_suite, page_of
-from evalsite.reports import decisions
+from evalsite.reports import decisions, stored_policies
 from evalsite.reports.findings import policy_in_words
 from evalsite.reports.formats import footnotes, ranked
-from evalsite.reports.policies import BUILT_IN, read_policy
+from evalsite.reports.policies import read_policy
 from evalsite.reports.sheets import column_names
-from evalsite.runs.listing import columns_of
-from evalsite.runs.summaries import summary_of
+from evalsite.runs.listing import columns_of, recent_runs
+from evalsite.runs.models import Run
+from evalsite.runs.summaries import summaries_of
 
 _MOST_LISTED = 20
 FORM_METHODS = ["GET", "HEAD", "POST"]
@@ -30,7 +31,7 @@ FORM_METHODS = ["GET", "HEAD", "POST"]
 
 class WaiverForm(forms.Form):
     reason = forms.CharField(
-        label=_("Why it ships all the same"), max_length=decisions.MAX_REASON_LENGTH
+        label=_("Why it ships all the same"), max_length=stored_policies.MAX_REASON_LENGTH
     )
 
 
@@ -45,7 +46,7 @@ def run_gate(request: PageRequest, run_id: int) -> HttpResponse:
             messages.error(request, refusal.messages[0])
     if standing := decisions.standing_decisions([run.pk]).get(run.pk):
         return redirect(standing)
-    context = {"run": run, "policy": decisions.current_policy(run.suite_id)}
+    context = {"run": run, "policy": stored_policies.current_policy(run.suite_id)}
     return render(request, "reports/ungated.html", context)
 
 
@@ -61,11 +62,11 @@ def decision_page(request: PageRequest, decision_id: int) -> HttpResponse:
         with refusals_on(form):
             decisions.waive(decision=decision, actor=request.user, **form.cleaned_data)
             return redirect(decision)
-    report = decisions.report_of(decision)
+    report = decisions.translated_report_of(decision)
     same_run = decisions.listed_decisions().filter(
         suite=decision.suite, run_number=decision.run_number
     )
-    history = list(same_run.defer("report").order_by("-pk")[:_MOST_LISTED])
+    history = list(same_run.defer("report", "recipes").order_by("-pk")[:_MOST_LISTED])
     context = {
         "decision": decision,
         "suite": decision.suite,
@@ -75,7 +76,7 @@ def decision_page(request: PageRequest, decision_id: int) -> HttpResponse:
         "rules": json.dumps(report.policy.rules, indent=2, ensure_ascii=False),
         "history": history if history[1:] else [],
         "newer": history[0] if history[0] != decision else None,
-        "policy": decisions.current_policy(decision.suite_id),
+        "policy": stored_policies.current_policy(decision.suite_id),
         "form": form,
     }
     return render(request, "reports/decision.html", context, status=status_of(form))
@@ -84,10 +85,10 @@ def decision_page(request: PageRequest, decision_id: int) -> HttpResponse:
 @require_safe
 def suite_gate(request: PageRequest, suite_id: int) -> HttpResponse:
     suite = enter_suite(request, suite_id)
-    listed = decisions.listed_decisions().filter(suite=suite).defer("report")
+    listed = decisions.listed_decisions().filter(suite=suite).defer("report", "recipes")
     history, before = page_of(request, listed, "pk")
     versions = suite.policies.select_related("actor").order_by("-number")[:_MOST_LISTED]
-    policies = [(each, policy_in_words(decisions.policy_of(each))) for each in versions]
+    policies = [(each, policy_in_words(stored_policies.policy_of(each))) for each in versions]
     context = {"suite": suite, "history": history, "before": before, "policies": policies}
     return render(request, "reports/suite_gate.html", context)
 
@@ -95,12 +96,14 @@ def suite_gate(request: PageRequest, suite_id: int) -> HttpResponse:
 @require_http_methods(FORM_METHODS)
 def edit_policy(request: PageRequest, suite_id: int) -> HttpResponse:
     suite = enter_suite(request, suite_id, Ability.MANAGE)
-    current = decisions.current_policy(suite.pk)
-    editor = PolicyEditor(posted(request), decisions.policy_of(current) if current else None)
+    current = stored_policies.current_policy(suite.pk)
+    runs = recent_runs([suite.pk])[suite.pk]
+    policy = stored_policies.policy_of(current) if current else None
+    editor = PolicyEditor(posted(request), policy, _named_metrics(runs))
     if editor.is_valid():
         with refusals_on(editor.form):
             policy, reason = read_policy(editor.rules()), editor.form.cleaned_data["reason"]
-            saved = decisions.save_policy(
+            saved = stored_policies.save_policy(
                 suite=suite, actor=request.user, policy=policy, reason=reason
             )
             messages.success(
@@ -109,16 +112,17 @@ def edit_policy(request: PageRequest, suite_id: int) -> HttpResponse:
                 % saved.number,
             )
             return redirect("suite-gate", suite.pk)
-    latest = suite.runs.order_by("-number").first()
-    context = {
-        "suite": suite,
-        "editor": editor,
-        "metrics": [*BUILT_IN, *(summary_of(latest).overall.metrics if latest else ())],
-        "columns": column_names(columns_of(latest)) if latest else [],
-    }
-    return render(
-        request, "reports/policy.html", context, status=422 if editor.form.is_bound else 200
-    )
+    columns = column_names(columns_of(runs[-1])) if runs else []
+    context = {"suite": suite, "editor": editor, "columns": columns}
+    status = 422 if editor.form.is_bound else 200
+    return render(request, "reports/policy.html", context, status=status)
+
+
+def _named_metrics(runs: list[Run]) -> list[str]:
+    """Those of the last few runs, since the very last may have only begun."""
+    names = {name for each in summaries_of(runs[-3:]).values() for name in each.overall.metrics}
+    derived = runs[-1].setup.derived_metrics if runs else []
+    return sorted(names | {each["name"] for each in derived})
 
 
 urlpatterns = [

@@ -1,12 +1,10 @@
-"""What the project's webhook is told. Each message waits in the database until it is sent."""
+"""What the project's webhook is told, always in English. Each message waits until it is sent."""
 
 from __future__ import annotations
 
 import json
 from html import escape
 from typing import Any
-
-from django.utils.translation import gettext as _
 
 from evalsite.home import site_url
 from evalsite.reports import wording
@@ -45,15 +43,13 @@ def announce(project_id: int, event: str, key: str, text: str, path: str, **data
 
 
 def _title(suite_name: str, number: int) -> str:
-    return _("%(suite)s, run %(number)d") % {"suite": wording.short(suite_name), "number": number}
+    return f"{wording.short(suite_name)}, run {number}"
 
 
 def announce_run(run: Run) -> None:
     counts = summary_of(run, ["status"]).overall.counts
-    text = _("%(run)s finished: %(pass)d passed, %(fail)d failed, %(error)d with an error.") % {
-        "run": _title(run.suite.name, run.number),
-        **counts,
-    }
+    tally = "{pass} passed, {fail} failed, {error} with an error".format(**counts)
+    text = f"{_title(run.suite.name, run.number)} finished: {tally}."
     key, path = f"{run.pk}.{run.attempt}", run.get_absolute_url()
     announce(run.project_id, "run.finished", key, text, path, run=run.pk, counts=counts)
 
@@ -62,29 +58,21 @@ def announce_review(sample: Sample) -> None:
     """It gives away no result, since those who label must stay blind."""
     run, items = sample.run, sample.items.filter(missing__gt=0).count()
     if items:
-        text = _("%(suite)s has outputs to label: %(items)d.") % {
-            "suite": wording.short(run.suite.name),
-            "items": items,
-        }
+        text = f"{wording.short(run.suite.name)} has outputs to label: {items}."
         key, data = f"{sample.pk}.{sample.rounds}", {"run": run.pk, "sample": sample.pk}
-        page = f"/projects/{run.project.slug}/review/"
-        announce(run.project_id, "review.waiting", key, text, page, items=items, **data)
+        announce(run.project_id, "review.waiting", key, text, "/review/", items=items, **data)
 
 
 def announce_decision(decision: Decision) -> None:
-    _about(
-        decision, "gate.decided", _("Gate for %(run)s: %(verdict)s. %(text)s"), decision.headline
-    )
+    _about(decision, "gate.decided", f". {decision.report['headline']}")
 
 
 def announce_waiver(waiver: Waiver) -> None:
-    text = _("Gate for %(run)s: %(verdict)s, waived by %(text)s")
-    _about(waiver.decision, "gate.waived", text, f"{waiver.actor}: {waiver.reason}")
+    _about(waiver.decision, "gate.waived", f", waived by {waiver.actor}: {waiver.reason}")
 
 
-def _about(decision: Decision, event: str, sentence: str, text: str) -> None:
+def _about(decision: Decision, event: str, ending: str) -> None:
     suite, verdict = decision.suite, decision.verdict
-    words = {"run": _title(suite.name, decision.run_number), "verdict": verdict, "text": text}
+    text = f"Gate for {_title(suite.name, decision.run_number)}: {verdict}{ending}"
     data = {"run": decision.run_id, "decision": decision.pk, "verdict": verdict}
-    path = decision.get_absolute_url()
-    announce(suite.project_id, event, str(decision.pk), sentence % words, path, **data)
+    announce(suite.project_id, event, str(decision.pk), text, decision.get_absolute_url(), **data)

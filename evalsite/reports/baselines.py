@@ -38,6 +38,12 @@ def pinned_for(run: Run) -> Run | None:
     return shown_runs().filter(pk__in=pins.values("run_id")[:1]).first()
 
 
+def required_pin(run: Run) -> Run:
+    if pinned := pinned_for(run):
+        return pinned
+    raise ValidationError(_("No other run of this suite is pinned as its baseline."))
+
+
 def usual_baseline(run: Run) -> Run | None:
     """To compare with, when none is named. A gate never falls back like this."""
     earlier = shown_runs().filter(suite_id=run.suite_id, number__lt=run.number)

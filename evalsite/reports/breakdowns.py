@@ -12,7 +12,7 @@ from evalsite.reports.comparisons import mean_figure, rate_figure
 from evalsite.reports.memos import remembered
 from evalsite.reports.pairing import no_such
 from evalsite.reports.selections import field_of_tests, values_of
-from evalsite.reports.shapes import SCORE, Figure
+from evalsite.reports.shapes import PASS_RATE, SCORE, Figure
 from evalsite.reports.sheets import Sheet, counted
 from evalsite.runs.models import Run
 from evalsite.runs.summaries import summary_of
@@ -30,6 +30,7 @@ class Spread(Struct):
     mean: Figure | None
     ungraded: int
     bins: list[int]  # Cells, in equal steps from the metric's least to its most.
+    machine_mean: Figure | None  # By the graders alone, if people's overrules moved it.
 
 
 class MetricProfile(Struct):
@@ -42,6 +43,7 @@ class MetricProfile(Struct):
 class ColumnProfile(Struct):
     name: str
     pass_rate: Figure | None
+    machine_pass_rate: Figure | None  # By the graders alone, if overrides moved it.
     latency_ms: float | None
     cost: float | None  # A cell's mean.
 
@@ -77,6 +79,7 @@ def _breakdown(sheet: Sheet) -> Breakdown:
         ColumnProfile(
             name,
             rate_figure(counted(sheet.series(at))),
+            rate_figure(_by_machine(sheet, at, PASS_RATE)),
             summary.columns[at].mean("latency_ms"),
             summary.columns[at].mean("cost"),
         )
@@ -91,6 +94,14 @@ def _breakdown(sheet: Sheet) -> Breakdown:
     return Breakdown(columns, [_profile(sheet, name) for name in names_shown], dict(missed), keys)
 
 
+def _by_machine(sheet: Sheet, column: int, metric: str) -> Counter[Tally]:
+    """Empty unless people changed some result."""
+    if not sheet.overrides(column):
+        return Counter()
+    theirs = sheet.series(column, metric, machine=True)
+    return counted(theirs if theirs != sheet.series(column, metric) else [])
+
+
 def _profile(sheet: Sheet, name: str) -> MetricProfile:
     cells = [counted(sheet.cell_series(at, name)) for at in range(len(sheet.names))]
     least, most = Scale.of(tally for column in cells for tally in column)
@@ -103,7 +114,9 @@ def _profile(sheet: Sheet, name: str) -> MetricProfile:
             else:
                 bins[min(BINS - 1, int((score - least) / (most - least) * BINS + 1e-9))] += count
         tests = counted(sheet.series(at, name)) if sheet.repeats else column
-        spreads.append(Spread(mean_figure(tests), ungraded, bins))
+        spreads.append(
+            Spread(mean_figure(tests), ungraded, bins, mean_figure(_by_machine(sheet, at, name)))
+        )
     return MetricProfile(name, least, most, spreads)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container
 
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 from msgspec import Struct
 
@@ -55,7 +56,7 @@ def compare_runs(
         pairing = Pairing(old, old if candidate == baseline else Sheet(candidate))
         return _compared(pairing, _chosen(pairing, baseline_column, candidate_column), lower)
 
-    question = ["comparison", baseline_column, candidate_column, lower]
+    question = ["comparison", baseline_column, candidate_column, lower, get_language()]
     compared = remembered(candidate, baseline, question, Compared, work_out)
     # A run's tags can change without its results.
     compared.comparison.baseline = run_facts(baseline)

@@ -13,8 +13,6 @@ from evalsite.configs.plan import ProviderSpec
 from evalsite.reports import wording
 from evalsite.reports.pairing import Pairing
 from evalsite.reports.shapes import ConfigChange
-from evalsite.reports.sheets import raw_rows
-from evalsite.runs.models import Row, Run
 
 _TEXT_LENGTH = 20_000
 _MOST_LISTED = 8
@@ -70,23 +68,13 @@ def _data(pairing: Pairing) -> Iterator[ConfigChange]:
     if old.setup.datasets != new.setup.datasets:
         before, after = _versions(old.setup.datasets), _versions(new.setup.datasets)
         yield ConfigChange("data", _("Dataset"), before, after)
-    edited = 0
-    # Only a test with an id keeps its key when its vars change. Other keys are hex.
-    if old.version_id != new.version_id and max(pairing.new.keys, default="").startswith("id:"):
-        inputs = dict(_inputs(old))
-        edited = sum(inputs.get(key, digest) != digest for key, digest in _inputs(new))
     for count, text in (
         (pairing.added, _("%s added")),
         (pairing.removed, _("%s removed")),
-        (edited, _("%s with the same id and other vars")),
+        (len(pairing.edited), _("%s with the same id and other vars")),
     ):
         if count:
             yield ConfigChange("data", text % wording.tests(count))
-
-
-def _inputs(run: Run) -> Iterator[tuple[str, int]]:
-    rows = Row.objects.filter(id__range=run.id_range, repeat=0).values_list("key", "vars")
-    return ((key, hash(text)) for key, text in raw_rows(rows))
 
 
 def _graders(pairing: Pairing) -> Iterator[ConfigChange]:
@@ -102,6 +90,8 @@ def _graders(pairing: Pairing) -> Iterator[ConfigChange]:
         yield ConfigChange(
             "judge" if name in ("provider", "rubricPrompt") else "rubric", text, before, after
         )
+    for path in graders.files[:_MOST_LISTED]:
+        yield ConfigChange("rubric", _("The file %s was edited") % wording.short(path, 200))
     if graders.judges:
         yield ConfigChange("judge", _("The judges that answered"), *graders.judges)
 

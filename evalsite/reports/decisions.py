@@ -1,16 +1,16 @@
-"""Stored policies, and the record of what the gate answered."""
+"""The record of what the gate answered."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import partial
 
 import msgspec
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.db.models.functions import Coalesce
-from django.utils.translation import gettext as _
 
 from evalsite.accounts.models import User
 from evalsite.accounts.roles import Ability, require
@@ -20,66 +20,23 @@ from evalsite.reports.baselines import pinned_for, require_unless_local
 from evalsite.reports.gates import hold_to
 from evalsite.reports.memos import remembered, stamp_of
 from evalsite.reports.models import Decision, PolicyVersion, Waiver
+from evalsite.reports.phrases import gettext as _
+from evalsite.reports.phrases import in_english, worded
 from evalsite.reports.policies import PINNED, Policy
 from evalsite.reports.shapes import DecisionReport, GateReport, PolicyFacts, Shortfall
 from evalsite.reports.sheets import run_facts
+from evalsite.reports.stored_policies import (
+    checked_reason,
+    current_policy,
+    lock_suite,
+    policy_for,
+    policy_of,
+)
 from evalsite.runs.listing import shown_runs
 from evalsite.runs.models import Run
-from evalsite.suites.models import Suite
 
-MAX_REASON_LENGTH = 2_000
+_RUNS_RECHECKED = 10  # The latest of those that were held to a baseline which has changed.
 _TRIES = 3
-
-
-def current_policy(suite_id: int) -> PolicyVersion | None:
-    return PolicyVersion.objects.filter(suite_id=suite_id).order_by("-number").first()
-
-
-def policy_of(version: PolicyVersion) -> Policy:
-    return msgspec.convert(version.policy, Policy)
-
-
-def _checked_reason(reason: str) -> str:
-    if not 0 < len(reason.strip()) <= MAX_REASON_LENGTH:
-        raise ValidationError(
-            {"reason": _("Give a reason, in %d characters at most.") % MAX_REASON_LENGTH}
-        )
-    return reason.strip()
-
-
-def save_policy(*, suite: Suite, actor: User, policy: Policy, reason: str) -> PolicyVersion:
-    """It is tried on the latest finished run, so that a misspelt name shows now."""
-    require(actor, suite.project_id, Ability.MANAGE)
-    reason = _checked_reason(reason)
-    whole = suite.runs.filter(state=Run.State.DONE, filtered=False)
-    if latest := whole.order_by("-number").first():
-        hold_to(latest, policy, None, PolicyFacts({}, None, False))
-    with transaction.atomic():
-        _lock(suite.pk)
-        current = current_policy(suite.pk)
-        if current and current.digest == policy.digest:
-            return current
-        return suite.policies.create(
-            number=current.number + 1 if current else 1,
-            digest=policy.digest,
-            policy=policy.rules,
-            reason=reason,
-            actor=actor,
-        )
-
-
-def _lock(suite_id: int) -> None:
-    Suite.objects.select_for_update(no_key=True).get(pk=suite_id)
-
-
-def policy_for(run: Run, given: Policy | None) -> Policy:
-    if given:
-        return given
-    if stored := current_policy(run.suite_id):
-        return policy_of(stored)
-    raise ValidationError(
-        _("This suite has no stored policy. Give a policy file, or have an admin write one.")
-    )
 
 
 def is_waiting(run: Run, policy: Policy) -> bool:
@@ -148,9 +105,9 @@ def _record(
         except ValidationError as error:
             if not unasked:
                 raise
-            report = _unusable(run, facts, " ".join(error.messages))
+            report = _unusable(run, facts, error.message)
         with transaction.atomic():
-            _lock(run.suite_id)
+            lock_suite(run.suite_id)
             # A slow check of older verdicts must not be recorded after a check of newer ones.
             if _stamp(run) == stamp or not tries_left:
                 return _stored(run, report, policy.digest, version, actor, unasked)
@@ -170,10 +127,13 @@ def _stored(
     actor: User | None,
     unasked: bool,
 ) -> Decision:
+    english, recipes = in_english(report)
     earlier = run.decisions.filter(policy_digest=digest, policy_version=version)
     if last := earlier.order_by("-pk").first():
         was = msgspec.convert(last.report, GateReport)
-        if was == report or (unasked and _answer(was) == _answer(report)):
+        if was == msgspec.convert(english, GateReport) or (
+            unasked and _answer(was) == _answer(report)
+        ):
             return last
     decision = Decision.objects.create(
         suite_id=run.suite_id,
@@ -183,8 +143,9 @@ def _stored(
         verdict=report.verdict,
         policy_digest=digest,
         policy_version=version,
-        headline=report.headline,
-        report=msgspec.to_builtins(report),
+        headline_recipe=recipes[english["headline"]],
+        report=english,
+        recipes=recipes,
         actor=actor,
     )
     announcements.announce_decision(decision)
@@ -209,27 +170,29 @@ def _unusable(run: Run, facts: PolicyFacts, problem: str) -> GateReport:
     )
 
 
-def recheck(run: Run) -> list[Decision]:
+def _recheck(run: Run) -> bool:
     """Each policy that the run was held to, against the same baseline as before."""
     latest = run.decisions.values("policy_digest", "policy_version").annotate(last=Max("pk"))
-    made = []
     for last in Decision.objects.filter(pk__in=[each["last"] for each in latest]).order_by("pk"):
         facts = msgspec.convert(last.report["policy"], PolicyFacts)
         policy = msgspec.convert(facts.rules, Policy)
         baseline = last.baseline if last.report["baseline"] else _baseline_for(run, policy)
-        made.append(_record(run, policy, baseline, facts, last.policy_version, None, unasked=True))
-    return made
+        _record(run, policy, baseline, facts, last.policy_version, None, unasked=True)
+    return True
 
 
 def recheck_if_changed(run: Run) -> None:
-    """Cheap enough to follow every label."""
-    if last := run.decisions.order_by("pk").values_list("pk", flat=True).last():
-        also = [last, people.stamp_of_review(run)]
-        remembered(run, run, ["rechecked"], bool, lambda: bool(recheck(run)), also)
+    """With the runs that were held to it as their baseline. Cheap enough to follow every label."""
+    later = shown_runs().filter(state=Run.State.DONE, pk__in=run.gated_against.values("run_id"))
+    for each in (run, *later.order_by("-pk")[:_RUNS_RECHECKED]):
+        if last := each.decisions.order_by("pk").values_list("pk", flat=True).last():
+            baselines = Run.objects.filter(pk__in=each.decisions.values("baseline_id"))
+            also = [last, people.stamp_of_review(each), *map(stamp_of, baselines.order_by("pk"))]
+            remembered(each, each, ["rechecked"], bool, partial(_recheck, each), also)
 
 
 def gate_finished_run(run: Run) -> None:
-    recheck(run)
+    recheck_if_changed(run)
     version = current_policy(run.suite_id)
     if version and not run.filtered and not run.decisions.filter(policy_version=version).exists():
         policy = policy_of(version)
@@ -241,8 +204,8 @@ def gate_finished_run(run: Run) -> None:
 def waive(*, decision: Decision, actor: User, reason: str) -> Waiver:
     """It shows beside the verdict, and changes neither that nor the exit status."""
     require(actor, decision.suite.project_id, Ability.MANAGE)
-    reason = _checked_reason(reason)
-    _lock(decision.suite_id)
+    reason = checked_reason(reason)
+    lock_suite(decision.suite_id)
     if decision.verdict == Decision.Verdict.PASS:
         raise ValidationError(_("A pass needs no waiver."))
     if Waiver.objects.filter(decision=decision).exists():
@@ -258,7 +221,11 @@ def listed_decisions() -> QuerySet[Decision]:
 
 def standing_decisions(run_ids: Iterable[int]) -> dict[int, Decision]:
     """By run. The suite's own policy speaks before any file, which every editor can write."""
-    found = listed_decisions().filter(run_id__in=run_ids).defer("report", "policy_version__policy")
+    found = (
+        listed_decisions()
+        .filter(run_id__in=run_ids)
+        .defer("report", "recipes", "policy_version__policy")
+    )
     ranked = found.order_by(Coalesce("policy_version__number", 0), "pk")
     return {each.run_id: each for each in ranked if each.run_id}
 
@@ -272,3 +239,19 @@ def report_of(decision: Decision) -> DecisionReport:
         "waiver": waiver and {"by": str(waiver.actor), "reason": waiver.reason},
     }
     return msgspec.convert(decision.report | record, DecisionReport)
+
+
+def translated_report_of(decision: Decision) -> DecisionReport:
+    """For a page: its sentences are in the reader's language."""
+
+    def said(english: str) -> str:
+        return worded(decision.recipes.get(english, english))
+
+    report = report_of(decision)
+    report.headline, report.notes = decision.headline, list(map(said, report.notes))
+    for lack in report.shortfalls:
+        lack.text, lack.advice = said(lack.text), said(lack.advice)
+    for each in report.requirements:
+        each.requirement, each.evidence = said(each.requirement), said(each.evidence)
+        each.advice = said(each.advice)
+    return report

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from django.utils.translation import gettext as _
-
 from evalsite.datasets import names
 from evalsite.reports import wording
+from evalsite.reports.phrases import gettext as _
 from evalsite.reports.policies import Policy, pinned_version
 from evalsite.reports.shapes import Shortfall
 from evalsite.reports.sheets import Sheet, counted
@@ -55,6 +54,7 @@ def _of_the_run(sheet: Sheet) -> Iterator[Shortfall]:
 
 def _of_the_pins(run: Run, policy: Policy) -> Iterator[Shortfall]:
     """A pin names a version as a config does, so `support-reply` is “Support reply”."""
+    titles = {"dataset": _("dataset"), "rubric": _("rubric")}
     for kind, pins, versions, slug_of in (
         ("dataset", policy.dataset, run.setup.datasets, names.slug_of),
         ("rubric", policy.rubric, run.setup.rubrics, rubrics.slug_of),
@@ -64,7 +64,7 @@ def _of_the_pins(run: Run, policy: Policy) -> Iterator[Shortfall]:
             name, number = pinned_version(pin)
             used = by_slug.get(slug_of(name))
             if used != number:
-                words = {"kind": kind, "pin": pin, "used": f"{name}@{used}"}
+                words = {"kind": titles[kind], "pin": pin, "used": f"{name}@{used}"}
                 text = (
                     _("The policy pins the %(kind)s %(pin)s, and the run used %(used)s.")
                     if used
@@ -102,6 +102,6 @@ def _of_a_column(sheet: Sheet, policy: Policy, column: int, machine: bool) -> It
         words = {"name": name, "cells": wording.cells(unchecked)}
         yield Shortfall(
             "unchecked",
-            _("%(name)s has %(cells)s that no assertion checked.") % words,
-            _("Give every test an assertion with a weight above 0."),
+            _("%(name)s has %(cells)s that no assertion could have failed.") % words,
+            _("Give every test an assertion that can fail: mind weights and thresholds of 0."),
         )

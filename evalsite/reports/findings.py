@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from django.utils.translation import gettext as _
-
 from evalsite.reports import wording
 from evalsite.reports.measures import Bound, Measure
+from evalsite.reports.phrases import gettext as _
+from evalsite.reports.phrases import joined
 from evalsite.reports.policies import (
     HUMAN,
     NEWLY_FAILING,
@@ -17,8 +17,12 @@ from evalsite.reports.policies import (
     Policy,
     Requirement,
 )
+from evalsite.reports.scans import UNKNOWN
 from evalsite.reports.selections import values_of
 from evalsite.reports.shapes import PASS_RATE, Figure, Finding
+from evalsite.reports.sheets import Sheet
+
+_MOST_VALUES = 6
 
 
 def metric_title(metric: str) -> str:
@@ -52,7 +56,7 @@ class Demand:
         value = self.requirement.limits[self.key]
         return Bound(-value if self.key == "max_drop" else value, self.key in ("min", "max_drop"))
 
-    def __str__(self) -> str:
+    def in_words(self) -> str:
         requirement, value = self.requirement, self.requirement.limits[self.key]
         text = {
             "min": _("%(metric)s: at least %(limit)s"),
@@ -64,10 +68,11 @@ class Demand:
             "limit": wording.limit(value, share=self.is_share, change=self.is_change),
         }
         conditions = [
-            _("%(key)s is %(values)s") % {"key": key, "values": _(" or ").join(values_of(values))}
+            _("%(key)s is %(values)s") % {"key": wording.short(key), "values": _some(values)}
             for key, values in requirement.where.items()
         ]
-        return text + (_(", where %s") % _(" and ").join(conditions) if conditions else "")
+        words = {"requirement": text, "conditions": joined(conditions, _(" and "))}
+        return _("%(requirement)s, where %(conditions)s") % words if conditions else text
 
     def evidence(self, figure: Figure, over: str) -> str:
         style = {"share": self.is_share, "change": self.is_change}
@@ -91,6 +96,11 @@ class Demand:
         return _("%(value)s over exactly these %(over)s; could be %(span)s.") % words
 
 
+def _some(values: object) -> str:
+    listed = [wording.short(each) for each in values_of(values)]
+    return joined([*listed[:_MOST_VALUES], "…" if listed[_MOST_VALUES:] else ""], _(" or "))
+
+
 def policy_in_words(policy: Policy) -> list[str]:
     lines = []
     for each in policy.require:
@@ -98,7 +108,7 @@ def policy_in_words(policy: Policy) -> list[str]:
         asides = [] if column is None or each.metric in QUEUES else [str(column)]
         asides += [_("exact")] if each.exact else []
         aside = f" ({', '.join(asides)})" if asides else ""
-        lines += [f"{Demand(each, key)}{aside}" for key in each.limits]
+        lines += [f"{Demand(each, key).in_words()}{aside}" for key in each.limits]
     lines.append(
         _("At least %(tests)s, and at most %(errors)s errors")
         % {
@@ -116,13 +126,12 @@ def policy_in_words(policy: Policy) -> list[str]:
 
 
 def judge(finding: Finding, demand: Demand, measure: Measure, mend: str, *, advise: bool) -> None:
-    """`mend` says what would give a result to the tests that have none."""
     exact, bound = demand.requirement.exact, demand.bound
     finding.figure, finding.verdict = measure.figure(exact), bound.verdict(measure.limits(exact))
     finding.evidence = demand.evidence(finding.figure, wording.tests(measure.size))
     if measure.unknown:
-        unknown = wording.tests(measure.unknown)
-        finding.evidence += " " + _("This allows for any result in %s that gave none.") % unknown
+        aside = _("This allows for any result in %s that gave none.")
+        finding.evidence = joined([finding.evidence, aside % wording.tests(measure.unknown)])
     if finding.verdict != "inconclusive" or not advise:
         return
     if bound.verdict(measure.limits(exact=True)) == "inconclusive":
@@ -140,4 +149,19 @@ def judge(finding: Finding, demand: Demand, measure: Measure, mend: str, *, advi
             "are a fixed set and not a sample, make the requirement exact."
         )
     if measure.unknown:
-        finding.advice += f" {mend}"
+        finding.advice = joined([finding.advice, mend])
+
+
+def found_no_tests(finding: Finding) -> None:
+    finding.evidence = _("No test in this column is covered by it.")
+    finding.advice = _("Check the requirement's metric and `where` against the tests.")
+
+
+def mending(sheet: Sheet, column: int) -> str:
+    """What would give a result to the tests that have none."""
+    outcomes = sheet.outcomes[column]
+    if any(each.broken for each in outcomes):
+        return _("Retry the errors.")
+    if any(UNKNOWN in each.scores.values() for each in outcomes):
+        return _("Grade the judges that were skipped.")
+    return _("Retry the baseline's errors, or grade its skipped judges.")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 import msgspec
+from django.utils.translation import gettext as _
 
 from evalsite.reports import wording
 from evalsite.reports.shapes import (
@@ -40,17 +41,18 @@ def _name(finding: Finding, report: DecisionReport) -> str:
 
 def footnotes(report: DecisionReport) -> list[str]:
     policy = report.policy
-    name = f"Version {policy.version} of the suite's policy" if policy.version else "The policy"
-    if policy.fixed_before_run:
-        fixed = f"{name} was fixed before the run began."
+    if policy.version and policy.fixed_before_run:
+        fixed = _("Version %d of the suite's policy was fixed before the run began.")
     elif policy.version:
-        fixed = f"{name} was written after the run began."
+        fixed = _("Version %d of the suite's policy was written after the run began.")
+    elif policy.fixed_before_run:
+        fixed = _("The policy was fixed before the run began.")
     else:
-        fixed = (
+        fixed = _(
             "The policy came from a file, with no record that it was fixed before the run began."
         )
-    baseline = [f"The baseline is run {report.baseline.number}."] if report.baseline else []
-    return [*report.notes, *baseline, fixed]
+    baseline = [_("The baseline is run %d.") % report.baseline.number] if report.baseline else []
+    return [*report.notes, *baseline, fixed % policy.version if policy.version else fixed]
 
 
 def _waiver(report: DecisionReport) -> list[str]:

@@ -11,6 +11,8 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from evalsite.configs.grader_files import files_in
+from evalsite.reports.scans import Graders
 from evalsite.runs.digests import content_key
 from evalsite.runs.models import RESULTS_A_CELL, AssertionResult, Cell, Definition, Run
 from evalsite.runs.summaries import summary_of
@@ -23,8 +25,6 @@ _LABELS = frozenset({"untrusted", "name", "description", "apiKey", "apiKeyEnvar"
 _CELLS_SEARCHED_FOR_JUDGES = 2_000
 _DIGESTS_A_QUERY = 5_000
 
-Graders = tuple[int, str]
-
 
 @dataclass
 class GraderChanges:
@@ -32,27 +32,34 @@ class GraderChanges:
     removed: Counter[str] = field(default_factory=Counter)  # Tests, by an assertion's wording.
     added: Counter[str] = field(default_factory=Counter)
     settings: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # Name, old, new.
+    files: list[str] = field(default_factory=list)  # Edited, and named by some test's graders.
     judges: tuple[str, str] | None = None  # The models that answered, if they differ.
 
     def __bool__(self) -> bool:
         return bool(self.tests or self.judges)
 
 
+def edited_files(old: Run, new: Run) -> list[str]:
+    before, after = old.setup.grader_files, new.setup.grader_files
+    return sorted(path for path in before.keys() & after.keys() if before[path] != after[path])
+
+
 def grader_changes(
-    old: Run, new: Run, edited: Mapping[int, tuple[Graders, Graders]]
+    old: Run, new: Run, tests: Mapping[int, tuple[Graders, Graders]], files: list[str]
 ) -> GraderChanges:
-    """`edited` has the tests whose digests differ. Many such edits, like an output, grade alike."""
-    changes, ways = GraderChanges(), Counter(edited.values())
+    """`tests` has each one's graders in both runs. Digests can differ and yet grade alike."""
+    changes = GraderChanges()
+    ways = Counter(way for way in tests.values() if way[0] != way[1])
     settings = [_settings(run) if ways else {} for run in (old, new)]
     lists = {(was[1], now[1]) for was, now in ways if was[1] != now[1]}
     old_lists = _assertions(old, {was for was, _ in lists})
     new_lists = _assertions(new, {now for _, now in lists})
     differing = set()
-    for (was, now), tests in ways.items():
+    for (was, now), count in ways.items():
         before, after = settings[0].get(was[0], {}), settings[1].get(now[0], {})
         for name in sorted({*before, *after}) if before != after else ():
             if before.get(name) != after.get(name):
-                changes.settings[name, before.get(name, ""), after.get(name, "")] += tests
+                changes.settings[name, before.get(name, ""), after.get(name, "")] += count
                 differing.add((was, now))
         if was[1] != now[1]:
             had, has = old_lists[was[1]], new_lists[now[1]]
@@ -61,9 +68,14 @@ def grader_changes(
                 (has, had, changes.added),
             ):
                 for key in here.keys() - there.keys():
-                    found[_wording(here[key])] += tests
+                    found[_wording(here[key])] += count
                     differing.add((was, now))
-    changes.tests = {test for test, way in edited.items() if way in differing}
+    if naming := _definitions_naming(new, files):
+        for was, now in set(tests.values()):
+            if not naming.isdisjoint([now[0], *json.loads(now[1])]):
+                differing.add((was, now))
+                changes.files = files
+    changes.tests = {test for test, way in tests.items() if way in differing}
     if old != new and (was_by := _judges(old)) and (now_by := _judges(new)) and was_by != now_by:
         changes.judges = was_by, now_by
     return changes
@@ -78,6 +90,14 @@ def _essence(value: Any) -> Any:
 
 def _definitions(run: Run) -> QuerySet[Definition]:
     return Definition.objects.filter(run=run)
+
+
+def _definitions_naming(run: Run, files: list[str]) -> set[int]:
+    if not files:
+        return set()
+    edited = set(files)
+    texts = _definitions(run).filter(text__contains='"file://').values_list("digest", "text")
+    return {digest for digest, text in texts.iterator() if files_in(json.loads(text)) & edited}
 
 
 def _settings(run: Run) -> dict[int, dict[str, str]]:

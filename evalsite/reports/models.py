@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy as _
 from evalsite.accounts.models import Project, User
 from evalsite.accounts.roles import Ability, can
 from evalsite.fields import AnyTextField, JsonTextField
+from evalsite.reports.phrases import worded
 from evalsite.runs.models import Run
 from evalsite.suites.models import Suite
 
@@ -75,11 +76,16 @@ class Decision(Record):
     verdict = models.CharField(max_length=12, choices=Verdict)
     policy_digest = models.CharField(max_length=32)
     policy_version = models.ForeignKey(PolicyVersion, models.PROTECT, null=True)
-    headline = AnyTextField()
-    report = JsonTextField()
+    headline_recipe = JsonTextField()
+    report = JsonTextField()  # In English.
+    recipes = JsonTextField()  # To word the report's sentences in another language. See `phrases`.
 
     def get_absolute_url(self) -> str:
         return f"/decisions/{self.pk}/"
+
+    @property
+    def headline(self) -> str:
+        return worded(self.headline_recipe)
 
     @classmethod
     def obstacle_to_deleting(cls, run: Run, actor: User) -> str:
@@ -123,7 +129,11 @@ class Delivery(models.Model):
     due_at = models.DateTimeField(null=True, default=timezone.now, db_index=True)
     attempts = models.PositiveSmallIntegerField(default=0)
     delivered_at = models.DateTimeField(null=True)
-    problem = models.TextField(default="")
+    problem_recipe = JsonTextField(default=str)
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["webhook", "key"], name="announced_once")]
+
+    @property
+    def problem(self) -> str:
+        return worded(self.problem_recipe)

@@ -9,11 +9,14 @@ from functools import cached_property
 from itertools import repeat
 
 from django.core.exceptions import ValidationError
-from django.utils.translation import gettext as _
 
-from evalsite.reports.graders import GraderChanges, grader_changes
+from evalsite.fields import restored_json
+from evalsite.reports.graders import GraderChanges, edited_files, grader_changes
+from evalsite.reports.phrases import gettext as _
+from evalsite.reports.phrases import joined
+from evalsite.reports.scans import NOTHING, raw_rows, rows_of
 from evalsite.reports.shapes import PASS_RATE
-from evalsite.reports.sheets import NOTHING, Sheet, column_names
+from evalsite.reports.sheets import Sheet, column_names
 from evalsite.runs.models import Column
 from evalsite.stats.rates import Tally
 
@@ -29,10 +32,10 @@ _LIKENESSES: list[Callable[[Column], str]] = [
 
 def no_such(problem: str, wanted: str, known: Sequence[str]) -> ValidationError:
     if close := get_close_matches(wanted, known, 1):
-        return ValidationError(f"{problem} " + _("Did you mean “%s”?") % close[0])
+        return ValidationError(joined([problem, _("Did you mean “%s”?") % close[0]]))
     choices = ", ".join(name[:60] for name in known[:20])
     return ValidationError(
-        f"{problem} " + _("The choices are: %s.") % choices if known else problem
+        joined([problem, _("The choices are: %s.") % choices]) if known else problem
     )
 
 
@@ -82,10 +85,31 @@ class Pairing:
         new = self.new.series(new_column, metric, machine=machine) + [NOTHING] * self.removed
         return new, list(map(old.__getitem__, self.old_tests))
 
+    def _common(self) -> list[tuple[int, int]]:
+        """Each test that both have: its place in the new run, and in the old."""
+        olds = self.old_tests[: len(self.new.keys)]
+        return [(at, was) for at, was in enumerate(olds) if was != NO_TEST]
+
     @cached_property
     def graders(self) -> GraderChanges:
         old, new = self.old.graders, self.new.graders
-        all_alike = len({*old, *new}) == 1
-        tests = enumerate(() if all_alike else self.old_tests[: len(new)])
-        edited = {at: (old[was], new[at]) for at, was in tests if was >= 0 and old[was] != new[at]}
-        return grader_changes(self.old.run, self.new.run, edited)
+        files = edited_files(self.old.run, self.new.run)
+        all_alike = len({*old, *new}) == 1 and not files
+        tests = {at: (old[was], new[at]) for at, was in ([] if all_alike else self._common())}
+        return grader_changes(self.old.run, self.new.run, tests, files)
+
+    @cached_property
+    def edited(self) -> set[int]:
+        """The new run's tests whose vars changed. Only a test with an id keeps its key then."""
+        has_ids = max(self.new.keys, default="").startswith("id:")  # Other keys are hex.
+        if not has_ids or self.old.run.version_id == self.new.run.version_id:
+            return set()
+        old, new = _vars_of(self.old), _vars_of(self.new)
+        return {at for at, was in self._common() if old[was] != new[at]}
+
+
+def _vars_of(sheet: Sheet) -> list[int]:
+    """For each test, a hash that leaves out the order of its vars."""
+    rows = raw_rows(rows_of(sheet.run).values_list("vars"))
+    hashes = [hash(repr(sorted(restored_json(text).items()))) for (text,) in rows]
+    return [hashes[row] for row in sheet.first_rows]

@@ -5,11 +5,11 @@ from __future__ import annotations
 from statistics import NormalDist
 
 from django.db.models import Count, Max
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
 
 from evalsite.reports import wording
 from evalsite.reports.findings import Demand
+from evalsite.reports.phrases import gettext as _
+from evalsite.reports.phrases import joined, ngettext
 from evalsite.reports.shapes import Figure, Finding
 from evalsite.review import disputes
 from evalsite.review.estimates import Estimate, column_estimates
@@ -68,19 +68,17 @@ def judge_human_rate(finding: Finding, demand: Demand, run: Run, found: Estimate
     finding.figure = Figure.of(*found.rate, found.population.cells)
     finding.verdict = demand.bound.verdict((found.low, found.high))
     words = {"labels": found.labels, "rounds": found.finished_rounds}
-    finding.evidence = f"{demand.evidence(finding.figure, wording.cells(found.population.cells))} "
-    finding.evidence += (
-        ngettext(
-            "From %(labels)d labels in %(rounds)d finished round.",
-            "From %(labels)d labels in %(rounds)d finished rounds.",
-            found.finished_rounds,
-        )
-        % words
+    source = ngettext(
+        "From %(labels)d labels in %(rounds)d finished round.",
+        "From %(labels)d labels in %(rounds)d finished rounds.",
+        found.finished_rounds,
     )
+    over = wording.cells(found.population.cells)
+    finding.evidence = joined([demand.evidence(finding.figure, over), source % words])
     if finding.verdict == "inconclusive":
         finding.advice = _what_would_settle(found, demand)
         if labelling:
-            finding.advice = f"{finish} {finding.advice}"
+            finding.advice = joined([finish, finding.advice])
 
 
 def _what_would_settle(found: Estimate, demand: Demand) -> str:
@@ -100,7 +98,7 @@ def _what_would_settle(found: Estimate, demand: Demand) -> str:
         advice.append(_("More labels would not settle it. Retry the errors."))
     elif not advice:
         advice.append(_("Even labelling every cell would not settle it. It needs more tests."))
-    return " ".join(advice)
+    return joined(advice)
 
 
 def judge_queue(finding: Finding, demand: Demand, run: Run) -> None:
@@ -108,11 +106,11 @@ def judge_queue(finding: Finding, demand: Demand, run: Run) -> None:
     count = (disputes.open_count if is_disputes else disputes.needs_a_look_count)(run)
     finding.figure = Figure(count, count, count, run.test_count)
     finding.verdict = demand.bound.verdict((count, count))
-    finding.evidence = ngettext(
-        "%s is waiting for a decision.", "%s are waiting for a decision.", count
-    ) % (f"{count:,}" if count else _("None"))
+    waiting = ngettext("%s is waiting for a decision.", "%s are waiting for a decision.", count)
+    finding.evidence = waiting % f"{count:,}" if count else _("None is waiting for a decision.")
     if is_disputes and is_reviewing(run):
-        finding.evidence += " " + _("A review round is under way, so more may come.")
+        more = _("A review round is under way, so more may come.")
+        finding.evidence = joined([finding.evidence, more])
         if finding.verdict == "pass":
             finding.verdict = "inconclusive"
             finding.advice = _("Finish the review round, or close its sample.")

@@ -165,10 +165,14 @@ def _requirement(given: Any, number: int) -> dict[str, Any]:
     return rules
 
 
+def limits_that_fit(metric: str) -> tuple[str, ...]:
+    fitting = {HUMAN: ("min",)} | dict.fromkeys((NEWLY_FAILING, *QUEUES), ("max",))
+    return fitting.get(metric, LIMITS)
+
+
 def _problem(requirement: Requirement) -> str:
     metric, limits = requirement.metric, requirement.limits
-    fitting = {HUMAN: ("min",)} | dict.fromkeys((NEWLY_FAILING, *QUEUES), ("max",))
-    allowed = fitting.get(metric, LIMITS)
+    allowed = limits_that_fit(metric)
     if not limits or limits.keys() - allowed:
         return _("%(metric)s needs a limit: %(keys)s.") % {
             "metric": metric,

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.utils.translation import gettext as _
 
-from evalsite.fields import restored
+from evalsite.fields import restored_json
 from evalsite.reports.pairing import no_such
-from evalsite.reports.sheets import Sheet, raw_rows
-from evalsite.runs.models import Row
+from evalsite.reports.phrases import gettext as _
+from evalsite.reports.scans import raw_rows, rows_of
+from evalsite.reports.sheets import Sheet
 from grading.jsontext import as_text
 
 _KEYS_SUGGESTED = 200
@@ -31,36 +31,43 @@ def _comparable(value: Any) -> set[str]:
 
 def field_of_tests(sheet: Sheet, field: str) -> Iterator[dict[str, Any]]:
     """Each test's `metadata` or `vars`, in the sheet's order."""
-    run, wanted, last = sheet.run, set(sheet.first_rows), ("", {})  # type: ignore[var-annotated]
-    rows = Row.objects.filter(id__range=run.id_range).order_by("id").values_list("id", field)
-    for row_id, text in raw_rows(rows):
-        if row_id - run.first_id in wanted:
-            last = last if text == last[0] else (text, json.loads(restored(text)))
-            yield last[1]
+    texts = (text for (text,) in raw_rows(rows_of(sheet.run).values_list(field)))
+    wanted = set(sheet.first_rows)
+    return (restored_json(text) for row, text in enumerate(texts) if row in wanted)
 
 
-def chosen_tests(sheet: Sheet, where: Mapping[str, Any], *, strict: bool = True) -> list[bool]:
+class Selections:
     """A key is looked for in metadata, then in vars. `strict` wants it in some test.
 
     It wants each value of a list too, since the others would hide a misspelt one.
     """
-    wanted = {key: _comparable(value) for key, value in where.items()}
-    chosen, unseen, others = [], set(wanted), set[str]()
-    met = {key: set[str]() for key, values in wanted.items() if len(values) > 1}
-    fields = (list(field_of_tests(sheet, "metadata")), field_of_tests(sheet, "vars"))
-    for metadata, variables in zip(*fields, strict=True):
-        test = variables | metadata
-        if unseen:
-            unseen -= test.keys()
-            others.update(test if len(others) < _KEYS_SUGGESTED else ())
-        for key, values in met.items():
-            values |= wanted[key] & _comparable(test.get(key))
-        chosen.append(all(values & _comparable(test.get(key)) for key, values in wanted.items()))
-    if strict and unseen:
-        key = min(unseen)
-        raise no_such(_("No test has “%s” in its metadata or vars.") % key, key, sorted(others))
-    for key, values in met.items() if strict else ():
-        if absent := wanted[key] - values:
-            words = {"key": key, "value": min(absent)}
-            raise ValidationError(_("No test has “%(value)s” as its “%(key)s”.") % words)
-    return chosen
+
+    def __init__(self, sheet: Sheet, *, strict: bool) -> None:
+        self.sheet, self._strict = sheet, strict
+        self._values = cache(self._read_values)
+
+    def chosen(self, where: Mapping[str, Any]) -> list[bool]:
+        """For each test, whether it matches."""
+        matches = []
+        for key, given in where.items():
+            wanted, values = _comparable(given), self._values(key)
+            if self._strict and len(wanted) > 1 and (absent := wanted.difference(*values)):
+                words = {"key": key, "value": min(absent)}
+                raise ValidationError(_("No test has “%(value)s” as its “%(key)s”.") % words)
+            matches.append([not wanted.isdisjoint(each) for each in values])
+        return list(map(all, zip(*matches, strict=True)))
+
+    def _read_values(self, key: str) -> list[set[str]]:
+        found: dict[int, set[str]] = {}
+        others: set[str] = set()
+        for field in ("metadata", "vars"):
+            if len(found) == len(self.sheet.keys):
+                break
+            for at, test in enumerate(field_of_tests(self.sheet, field)):
+                if key in test and at not in found:
+                    found[at] = _comparable(test[key])
+                elif not found and len(others) < _KEYS_SUGGESTED:
+                    others.update(test)
+        if self._strict and not found:
+            raise no_such(_("No test has “%s” in its metadata or vars.") % key, key, sorted(others))
+        return [found.get(at, set()) for at in range(len(self.sheet.keys))]

@@ -13,7 +13,6 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
-from django.utils.translation import gettext as _
 
 from evalsite.accounts.connections import BASE_URL
 from evalsite.accounts.models import User
@@ -21,6 +20,8 @@ from evalsite.accounts.roles import Ability, require
 from evalsite.accounts.sealing import seal, unseal
 from evalsite.reports.announcements import announce
 from evalsite.reports.models import Delivery, Webhook
+from evalsite.reports.phrases import gettext as _
+from evalsite.reports.phrases import recipe_of
 
 PAUSES = (5, 30, 120, 600, 3600, 6 * 3600)  # Seconds between tries.
 _TIMEOUT = 5
@@ -60,7 +61,7 @@ def remove_webhook(*, project_id: int, actor: User) -> None:
 
 def send_test(*, project_id: int, actor: User) -> None:
     require(actor, project_id, Ability.MANAGE)
-    announce(project_id, "test", secrets.token_hex(8), _("This is a test from evalsite."), "/")
+    announce(project_id, "test", secrets.token_hex(8), "This is a test from evalsite.", "/")
 
 
 def recent_deliveries(webhook: Webhook | None) -> list[Delivery]:
@@ -90,13 +91,17 @@ def signature(secret: str, timestamp: str, body: str) -> str:
     return "sha256=" + hmac.digest(secret.encode(), f"{timestamp}.{body}".encode(), "sha256").hex()
 
 
+def _failed(problem: str) -> dict[str, Any]:
+    return {"problem_recipe": recipe_of(problem)}
+
+
 def _send(delivery: Delivery) -> dict[str, Any]:
     """The changes to its record. They never hold the address or the reply."""
     import httpx
 
     url, secret = unseal(delivery.webhook.sealed_url), unseal(delivery.webhook.sealed_secret)
     if not (url and secret):
-        return {"problem": _("It was stored under another EVALSITE_SECRET_KEY. Set it again.")}
+        return _failed(_("It was stored under another EVALSITE_SECRET_KEY. Set it again."))
     now = str(int(time.time()))
     headers = {
         "Content-Type": "application/json",
@@ -109,8 +114,8 @@ def _send(delivery: Delivery) -> dict[str, Any]:
         with httpx.stream("POST", url, follow_redirects=False, **request) as reply:
             status = reply.status_code
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        return {"problem": _("It could not be reached (%s).") % type(error).__name__}
+        return _failed(_("It could not be reached (%s).") % type(error).__name__)
     if 200 <= status < 300:
-        return {"problem": "", "due_at": None, "delivered_at": timezone.now()}
-    problem = {"problem": _("It answered %d.") % status}
+        return {"problem_recipe": "", "due_at": None, "delivered_at": timezone.now()}
+    problem = _failed(_("It answered %d.") % status)
     return problem if status >= 500 or status in (408, 429) else {**problem, "due_at": None}

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
-
+from evalsite.reports.phrases import gettext as _
+from evalsite.reports.phrases import ngettext
 from evalsite.reports.shapes import Figure
 
 

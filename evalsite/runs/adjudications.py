@@ -22,6 +22,7 @@ from evalsite.runs.records import CellRecord
 from evalsite.runs.recount import can_recount
 from evalsite.runs.standards import demand_key, sight_key, standard_key
 from evalsite.runs.standing import overruled, overrules_on, stand
+from evalsite.runs.wakeups import send_after_commit
 
 MAX_NOTE_LENGTH = 10_000
 MAX_CELLS_AT_ONCE = 5_000
@@ -122,6 +123,7 @@ def _deciding(run: Run, actor: User, cell_ids: Collection[int]) -> Iterator[list
                     cell.prompt, cell.output = stored.cell.prompt, stored.cell.output
                     records.append(CellRecord(cell, stored.results, stored.test))
         yield records
+    send_after_commit("recheck_gates", run.pk)
 
 
 def _decide(run: Run, record: CellRecord, **fields: Any) -> Adjudication:

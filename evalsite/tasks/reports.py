@@ -20,8 +20,11 @@ def recheck_gates(run_id: int) -> None:
 
 
 @app.task(name="announce_review")
-def announce_review(sample_id: int) -> None:
-    if sample := Sample.objects.filter(pk=sample_id).first():
+def announce_review(run_id: int) -> None:
+    """After a round was drawn. Each is announced once."""
+    for sample in Sample.objects.filter(
+        run=run_id, closed=False, run__project__webhook__isnull=False
+    ):
         announcements.announce_review(sample)
 
 

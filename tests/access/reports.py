@@ -1,6 +1,7 @@
 from evalsite.accounts.roles import Ability
 from evalsite.reports import decisions
 from evalsite.reports.policies import read_policy
+from evalsite.reports.stored_policies import save_policy
 from tests.access import PRIVATE, Row
 from tests.reports.building import case, rate, run_of
 
@@ -10,7 +11,7 @@ VIEW, EDIT, MANAGE = Ability.VIEW, Ability.EDIT, Ability.MANAGE
 def rows(project, admin):
     _, run = (run_of(project, [case(PRIVATE, each)], description=PRIVATE) for each in "pf")
     policy = {"require": [rate(1, exact=True)]}
-    decisions.save_policy(suite=run.suite, actor=admin, policy=read_policy(policy), reason=PRIVATE)
+    save_policy(suite=run.suite, actor=admin, policy=read_policy(policy), reason=PRIVATE)
     decided = f"/decisions/{decisions.decide(run=run, actor=admin).pk}"
     here, suite, why = f"/runs/{run.pk}", f"/suites/{run.suite_id}", {"reason": "Because"}
     hook = {"url": "http://127.0.0.1:9/hook"}

@@ -8,6 +8,7 @@ from evalsite.reports import decisions
 from evalsite.reports.baselines import pin_baseline, set_lower_is_better
 from evalsite.reports.models import Decision
 from evalsite.reports.policies import read_policy
+from evalsite.reports.stored_policies import save_policy
 from evalsite.review import labelling, sampling
 from evalsite.review.disputes import flag
 from evalsite.review.models import Item
@@ -361,9 +362,7 @@ def test_a_stored_policy_gates_each_run_as_it_finishes(project, admin):
     before = run_of(project, "pf")
     policy = read_policy({"require": [{"metric": "quality", "min": 1, "exact": True}]})
     for _ in range(2):
-        version = decisions.save_policy(
-            suite=before.suite, actor=admin, policy=policy, reason="Why"
-        )
+        version = save_policy(suite=before.suite, actor=admin, policy=policy, reason="Why")
     after, renamed = run_of(project, "pp"), scored(project, [1])
     for run in (before, after, after, renamed):
         follow_up(run.pk)

@@ -1,5 +1,5 @@
-from evalsite.reports import decisions
 from evalsite.reports.policies import read_policy
+from evalsite.reports.stored_policies import save_policy
 from tests.fixtures.browser import accessibility_faults
 from tests.reports.building import case, rate, run_of
 
@@ -19,15 +19,15 @@ def test_an_admin_writes_a_policy_and_waives_its_decision(visit, project, admin)
         for letters in ("pppf", "pffe")
     )
     page = visit(admin, f"/suites/{new.suite_id}/gate/policy/")
-    page.fill("[name=form-0-metric]", "qualty")
+    page.select_option("[name=form-0-metric]", label="Open disputes")
     page.fill("[name=form-0-limit]", "90%")
     page.check("[name=form-0-exact]")
     page.fill("[name=max_error_rate]", "0.3")
     page.fill("[name=reason]", "A first bar")
     page.click("text=Save as a new version")
-    assert "Did you mean “quality”?" in page.inner_text("[role=alert] >> visible=true")
+    assert "choose “be at most”" in page.inner_text("[role=alert] >> visible=true")
     assert accessibility_faults(page) == []
-    page.fill("[name=form-0-metric]", "quality")
+    page.select_option("[name=form-0-metric]", "quality")
     page.click("text=Save as a new version")
     assert "quality: at least 0.9 (exact)" in page.inner_text(".demands")
     site = page.url.partition("/suites/")[0]
@@ -59,7 +59,7 @@ def test_the_form_gives_back_the_policy_that_it_showed(project, admin, admin_cli
     policy = read_policy(
         {"require": wanted, "dataset": ["a, b@1", "c@2"], "baseline": 7, "rounds": 2}
     )
-    decisions.save_policy(suite=run.suite, actor=admin, policy=policy, reason="First")
+    save_policy(suite=run.suite, actor=admin, policy=policy, reason="First")
     url = f"/suites/{run.suite_id}/gate/policy/"
     editor = admin_client.get(url).context["editor"]
     forms = [editor.form, editor.requirements.management_form, *editor.requirements]

@@ -58,6 +58,9 @@ def figure(found: Figure | None, metric: str = PASS_RATE, change: bool = False) 
     }
 
 
+register.inclusion_tag("reports/by_machine.html", name="by_machine")(figure)
+
+
 @register.filter
 def interval(found: Figure) -> str:
     return wording.span(found, share=True)

@@ -1,0 +1,150 @@
+"""One pass over a run's rows and cells, boiled down to their verdicts and scores."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import connection
+from django.db.models import QuerySet
+from msgspec import Struct
+
+from evalsite.fields import restored_json
+from evalsite.reports.memos import remembered
+from evalsite.reports.phrases import gettext as _
+from evalsite.runs.models import Cell, Row, Run
+from evalsite.stats.rates import Tally
+
+CELLS_WORTH_KEEPING = 20_000  # The scan of a smaller run is about as quick as reading a kept one.
+NOTHING, UNKNOWN = Tally(0, 0, 0), Tally(0, 1, 1)
+OWN_SCORE = ""  # The cell's, among its metrics.
+Graders = tuple[int, str]  # The digest of a test's settings, and its assertions' digests as JSON.
+
+
+class Outcome(Struct, eq=False, gc=False, array_like=True):
+    """Cells that went the same way share one."""
+
+    status: str
+    machine_status: str
+    overridden: bool = False
+    broken: bool = False  # So it may lack a score that it should have had.
+    unchecked: bool = False
+    scores: dict[str, Tally] = {}
+    scores_before_overrules: dict[str, Tally] | None = None
+
+    def scores_by(self, *, machine: bool) -> dict[str, Tally]:
+        return (machine and self.scores_before_overrules) or self.scores
+
+
+_MISSING, _NOT_PLANNED = 0, 1  # The first two of `Scan.outcomes`.
+
+
+class Scan(Struct):
+    """Of repeats, `keys` and `test_graders` have only the first."""
+
+    keys: list[str] = []
+    graders: list[Graders] = []
+    test_graders: list[int] = []  # Places in `graders`.
+    row_tests: list[int] = []  # Each row's place in `keys`. Empty when there are no repeats.
+    outcomes: list[Outcome] = []
+    cells: list[list[int]] = []  # By column, then by row: places in `outcomes`.
+    missing_cells: int = 0
+    stray_cells: int = 0
+
+
+def raw_rows(found: QuerySet[Any, Any]) -> Iterator[Any]:
+    """As the database has them, with no field's decoding: several times as fast."""
+    return chain.from_iterable(_raw_pages(found))
+
+
+def _raw_pages(found: QuerySet[Any, Any]) -> Iterator[list[Any]]:
+    with connection.cursor() as cursor:
+        cursor.execute(*found.query.sql_with_params())
+        # Small pages are freed before they can set off the garbage collector.
+        while rows := cursor.fetchmany(250):
+            yield rows
+
+
+def rows_of(run: Run) -> QuerySet[Row]:
+    return Row.objects.filter(id__range=run.id_range).order_by("id")
+
+
+def kept_scan(run: Run) -> Scan:
+    if run.cell_count < CELLS_WORTH_KEEPING:
+        return fresh_scan(run)
+    return remembered(run, run, ["scan"], Scan, lambda: fresh_scan(run))
+
+
+def fresh_scan(run: Run) -> Scan:
+    scan = Scan()
+    _read_rows(run, scan)
+    _read_cells(run, scan)
+    return scan
+
+
+def _read_rows(run: Run, scan: Scan) -> None:
+    places: dict[int, int] = {}
+    graders: dict[Graders, int] = {}
+    fields = ("test_index", "key", "settings_digest", "assertion_digests")
+    for test, key, settings, assertions in raw_rows(rows_of(run).values_list(*fields)):
+        if test not in places:
+            places[test] = len(places)
+            scan.keys.append(key)
+            scan.test_graders.append(graders.setdefault((settings, assertions), len(graders)))
+        scan.row_tests.append(places[test])
+    if len(scan.row_tests) != run.row_count:
+        raise ValidationError(_("Run %d has lost some of its tests.") % run.number)
+    scan.graders = list(graders)
+    if len(places) == run.row_count:
+        scan.row_tests = []
+
+
+def _read_cells(run: Run, scan: Scan) -> None:
+    width, first_id, stored = run.column_count, run.first_id, 0
+    slots = [_MISSING] * (run.row_count * width)
+    ways: dict[tuple[Any, ...], int] = {}
+    fields = ("id", "status", "machine_status", "adjudication_id", "low", "high", "facts")
+    cells = Cell.objects.filter(id__range=(first_id, first_id + len(slots) - 1))
+    for page in _raw_pages(cells.values_list(*fields)):
+        stored += len(page)
+        for cell_id, status, machine, decision, low, high, facts in page:
+            # Facts begin with `usage`, which is flat, and is all that sets most cells apart.
+            rest = facts.partition("}")[2] if facts.startswith('{"usage":{') else facts
+            way = status, machine, decision is not None, low, high, rest
+            slots[cell_id - first_id] = ways.setdefault(way, len(ways) + 2)
+    if run.cell_count < len(slots):
+        for row, (planned,) in enumerate(raw_rows(rows_of(run).values_list("columns"))):
+            for column in set(range(width)).difference(json.loads(planned)) if planned else ():
+                slots[row * width + column] = _NOT_PLANNED
+    scan.outcomes = [Outcome("error", "error", broken=True), Outcome("", "")]
+    scan.outcomes += [_outcome(*way) for way in ways]
+    scan.cells = [slots[column::width] for column in range(width)]
+    in_place = len(slots) - slots.count(_MISSING) - slots.count(_NOT_PLANNED)
+    scan.missing_cells, scan.stray_cells = run.cell_count - in_place, stored - in_place
+
+
+def _outcome(
+    status: str, machine: str, overridden: bool, low: float, high: float, rest: str
+) -> Outcome:
+    facts = restored_json(rest if rest.startswith("{") else '{"usage":null' + rest)
+    graded = facts.get("graded")  # A person overruled one of its checks.
+    return Outcome(
+        status,
+        machine,
+        overridden,
+        broken="broken" in facts or machine == "error",
+        unchecked="unchecked" in facts,
+        scores=_scores(facts, low, high),
+        scores_before_overrules=graded and _scores(graded["facts"], *graded["scores"][1:]),
+    )
+
+
+def _scores(facts: dict[str, Any], low: float, high: float) -> dict[str, Tally]:
+    scores = {OWN_SCORE: Tally(low, 0, 1) if low == high else UNKNOWN}
+    for name, (total, weight, errors, skipped) in facts.get("metrics", {}).items():
+        if errors or skipped or weight:
+            scores[name] = UNKNOWN if errors or skipped else Tally(total / weight, 0, 1)
+    return scores
