@@ -67,7 +67,3 @@ class KeptCellSerializer(serializers.Serializer):
 class DatasetChangeSerializer(serializers.Serializer):
     name = serializers.CharField(required=False, help_text="Configs may go on using the old one.")
     archived = serializers.BooleanField(required=False)
-
-
-class DatasetReferenceSerializer(serializers.Serializer):
-    reference = serializers.CharField(max_length=200, help_text="`name`, or `name@4`.")

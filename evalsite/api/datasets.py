@@ -17,7 +17,6 @@ from evalsite.accounts.roles import Ability, require
 from evalsite.api.authentication import actor_of, project_of
 from evalsite.api.dataset_shapes import (
     DatasetChangeSerializer,
-    DatasetReferenceSerializer,
     DatasetSerializer,
     DatasetTestSerializer,
     KeptCellSerializer,
@@ -27,6 +26,7 @@ from evalsite.api.dataset_shapes import (
     TestsFileSerializer,
 )
 from evalsite.api.pagination import Keyset
+from evalsite.api.rubrics import ReferenceSerializer
 from evalsite.api.runs import RefusalSerializer, run_for
 from evalsite.api.transfer import WhateverIsAccepted
 from evalsite.api.validation import valid
@@ -67,12 +67,12 @@ class Datasets(ListAPIView):
 class NamedDataset(APIView):
     @extend_schema(
         summary="Find a version as a config names it, and keep it from changing",
-        request=DatasetReferenceSerializer,
+        request=ReferenceSerializer,
         responses=DatasetSerializer,
     )
     def post(self, request: Request) -> Response:
         project_id = project_id_for(request, Ability.VIEW)
-        reference = valid(DatasetReferenceSerializer, request.data)["reference"]
+        reference = valid(ReferenceSerializer, request.data)["reference"]
         try:
             name, version = lookup.frozen_version(project_id, reference)
         except NotStored as error:

@@ -4,9 +4,11 @@ from django.db.models import QuerySet
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.exceptions import NotFound
 from rest_framework.generics import ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
+from rest_framework.views import APIView
 
 from evalsite.accounts.roles import Ability
 from evalsite.api.authentication import actor_of, project_of
@@ -18,11 +20,12 @@ from evalsite.api.regrades import (
     Starting,
     WrittenPromptSerializer,
 )
+from evalsite.api.rubrics import ReferenceSerializer
 from evalsite.api.validation import valid
 from evalsite.configs.library import NotStored
 from evalsite.datasets import lookup
 from evalsite.datasets.models import PromptVersion
-from evalsite.datasets.prompts import save_prompt
+from evalsite.datasets.prompts import prompt_named, save_prompt
 from evalsite.runs.building import evals
 from evalsite.suites import rubrics
 
@@ -66,6 +69,21 @@ class Prompts(ListAPIView):
         return Response(SavedPromptSerializer(version).data, 201)
 
 
+class NamedPrompt(APIView):
+    @extend_schema(
+        summary="Find a saved prompt by name",
+        parameters=[ReferenceSerializer],
+        responses=SavedPromptSerializer,
+    )
+    def get(self, request: Request) -> Response:
+        project_id = project_id_for(request, Ability.VIEW)
+        reference = valid(ReferenceSerializer, request.query_params)["reference"]
+        try:
+            return Response(SavedPromptSerializer(prompt_named(project_id, reference)).data)
+        except NotStored as error:
+            raise NotFound(str(error)) from None
+
+
 class Evals(Starting):
     @extend_schema(summary="Run prompts on a dataset", request=NewEvalSerializer, responses=QUOTED)
     def post(self, request: Request) -> Response:
@@ -88,4 +106,8 @@ class Evals(Starting):
         return Response(QuoteSerializer(reply).data, 201 if run else 200)
 
 
-urlpatterns = [path("prompts/", Prompts.as_view()), path("evals/", Evals.as_view())]
+urlpatterns = [
+    path("prompts/", Prompts.as_view()),
+    path("prompts/named/", NamedPrompt.as_view()),
+    path("evals/", Evals.as_view()),
+]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from evalsite.configs.findings import suggestion
 from evalsite.configs.plan import Setup, StoredRubric
 from grading import registry
 from grading.errors import BadAssertion, CheckError
@@ -19,6 +20,21 @@ _DATASET_KEYS = ("id", "description", "metadata", "vars", "assert", "threshold",
 
 class NotStored(CheckError):
     pass
+
+
+def unknown_name(kind: str, name: str, known: Iterable[str]) -> NotStored:
+    hint = suggestion(name, list(known))
+    return NotStored(f"There is no {kind} named “{name}” in this project. {hint}".strip())
+
+
+def version_number(kind: str, name: str, reference: str, latest: int) -> int:
+    """The one that `name@3` pins, or else the latest."""
+    _name, pinned, number = (part.strip() for part in reference.partition("@"))
+    if not pinned:
+        return latest
+    if number.isdecimal() and len(number) < 9 and 0 < int(number) <= latest:
+        return int(number)
+    raise NotStored(f"The {kind} “{name}” has no version “{number}”. Its latest is {latest}.")
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from typing import Any
 
 from django.db.models import F, QuerySet
 
-from evalsite.configs.findings import Findings, suggestion
-from evalsite.configs.library import NotStored
+from evalsite.configs.findings import Findings
+from evalsite.configs.library import unknown_name, version_number
 from evalsite.configs.table_tests import tests_from_table
 from evalsite.configs.tables import Table
 from evalsite.datasets.models import Dataset, DatasetVersion
@@ -19,10 +19,6 @@ from evalsite.datasets.names import reference_among, slug_of
 from grading.jsontext import as_text
 
 _ENTRIES_A_QUERY = 2_000
-
-
-class NoSuchDataset(NotStored, LookupError):
-    pass
 
 
 def names_taken(project_id: int) -> dict[str, tuple[str, int]]:
@@ -48,21 +44,14 @@ def latest_versions(project_id: int) -> QuerySet[DatasetVersion]:
 
 
 def version_named(project_id: int, reference: str) -> DatasetVersion:
-    """By `name`, which is the latest, or `name@4`."""
-    name, pinned, number = (part.strip() for part in reference.partition("@"))
+    """By `name`, which is the latest, or `name@4`. Raises NotStored."""
+    name = reference.partition("@")[0].strip()
     datasets = Dataset.objects.filter(project_id=project_id)
     dataset = datasets.filter(pk__in=ids_of(project_id, [name])).first()
     if dataset is None:
-        hint = suggestion(name, list(datasets.values_list("name", flat=True)[:200]))
-        raise NoSuchDataset(f"There is no dataset named “{name}” in this project. {hint}".strip())
-    if not pinned:
-        return dataset.latest
-    if not (number.isdecimal() and len(number) < 9 and 0 < int(number) <= dataset.latest_number):
-        raise NoSuchDataset(
-            f"The dataset “{dataset.name}” has no version “{number}”. "
-            f"Its latest is {dataset.latest_number}."
-        )
-    return dataset.versions.get(number=int(number))
+        raise unknown_name("dataset", name, datasets.values_list("name", flat=True)[:200])
+    number = version_number("dataset", dataset.name, reference, dataset.latest_number)
+    return dataset.versions.get(number=number)
 
 
 def frozen_version(project_id: int, reference: str) -> tuple[str, DatasetVersion]:

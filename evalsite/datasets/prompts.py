@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 
 from evalsite.accounts.models import User
 from evalsite.accounts.roles import Ability, require
+from evalsite.configs.library import unknown_name, version_number
 from evalsite.datasets.models import Prompt, PromptVersion
 from evalsite.datasets.names import checked_name, slug_of
 
@@ -33,3 +34,14 @@ def save_prompt(*, project_id: int, actor: User, name: str, text: str) -> Prompt
     prompt.latest_number += 1
     prompt.save()
     return prompt.versions.create(number=prompt.latest_number, text=text, author=actor)
+
+
+def prompt_named(project_id: int, reference: str) -> PromptVersion:
+    """By `name`, which is the latest, or `name@2`. Raises NotStored."""
+    name = reference.partition("@")[0].strip()
+    prompts = Prompt.objects.filter(project_id=project_id)
+    prompt = prompts.filter(slug=slug_of(name)).first() if name.isprintable() else None
+    if prompt is None:
+        raise unknown_name("saved prompt", name, prompts.values_list("name", flat=True)[:200])
+    number = version_number("prompt", prompt.name, reference, prompt.latest_number)
+    return prompt.versions.get(number=number)

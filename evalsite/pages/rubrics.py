@@ -64,7 +64,7 @@ def rubric_list(request: PageRequest, slug: str) -> HttpResponse:
     project = enter_project_at(request, slug, Ability.VIEW)
     found = project.rubrics.select_related("edited_by").defer("draft")
     rubrics, before = page_of(request, found, "pk")
-    return render(request, "rubrics/list.html", {"page": rubrics, "before": before})
+    return render(request, "rubrics/list.html", {"rubrics": rubrics, "before": before})
 
 
 @require_http_methods(["GET", "HEAD", "POST"])
@@ -114,7 +114,7 @@ def versions(request: PageRequest, rubric_id: int) -> HttpResponse:
     rubric = enter_rubric(request, rubric_id, Ability.VIEW)
     found = rubric.versions.select_related("author").defer("content")
     page, before = page_of(request, found, "number")
-    context = {"rubric": rubric, "page": page, "before": before}
+    context = {"rubric": rubric, "versions": page, "before": before}
     return render(request, "rubrics/versions.html", context)
 
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from django.utils.text import slugify
 
-from evalsite.configs.findings import suggestion
-from evalsite.configs.library import NotStored, rubric_assertion
+from evalsite.configs.library import NotStored, rubric_assertion, unknown_name, version_number
 from evalsite.suites.models import Rubric, RubricVersion
 
 
@@ -21,19 +20,12 @@ def slug_of(name: str) -> str:
 
 def version_named(project_id: int, reference: str) -> RubricVersion:
     """By `name`, which is the latest, or `name@3`. Raises NotStored."""
-    name, pinned, number = (part.strip() for part in reference.partition("@"))
+    name = reference.partition("@")[0].strip()
     rubrics = Rubric.objects.filter(project_id=project_id).defer("draft")
     rubric = rubrics.filter(slug=slug_of(name)).first()
     if rubric is None:
-        hint = suggestion(name, list(rubrics.values_list("name", flat=True)[:200]))
-        raise NotStored(f"There is no rubric named “{name}” in this project. {hint}".strip())
+        raise unknown_name("rubric", name, rubrics.values_list("name", flat=True)[:200])
     if not rubric.latest_number:
         raise NotStored(f"The rubric “{rubric.name}” has not been published yet.")
-    if not pinned:
-        return rubric.versions.get(number=rubric.latest_number)
-    if not (number.isdecimal() and len(number) < 9 and 0 < int(number) <= rubric.latest_number):
-        raise NotStored(
-            f"The rubric “{rubric.name}” has no version “{number}”. "
-            f"Its latest is {rubric.latest_number}."
-        )
-    return rubric.versions.get(number=int(number))
+    number = version_number("rubric", rubric.name, reference, rubric.latest_number)
+    return rubric.versions.get(number=number)

@@ -51,5 +51,6 @@ def rows(project, admin):
         Row(f"{api}{table}/files/", post=EDIT),
         Row(f"{api}{table}/cells/", post=EDIT, data=kept),
         Row(f"{api}/prompts/", get=VIEW, post=EDIT, data=named, own_project=True),
+        Row(f"{api}/prompts/named/", get=VIEW, own_project=True),
         Row(f"{api}/evals/", post=EDIT, own_project=True),
     ]

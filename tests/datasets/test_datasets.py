@@ -7,6 +7,7 @@ from django.test.client import BOUNDARY, MULTIPART_CONTENT, encode_multipart
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from evalsite.configs.library import NotStored
 from evalsite.datasets import editing, lookup
 from evalsite.datasets.editing import Conflict, Edit, NewTest
 from evalsite.datasets.models import Dataset
@@ -95,7 +96,7 @@ def test_a_used_version_never_changes(project, editor):
     assert (number, len(second), second[0]["vars"]["reference"]) == (2, 3, "IV")
     assert second[0]["id"] == first[0]["id"]
     for reference, message in {"suport": "Did you mean", "support@3": "Its latest is 2"}.items():
-        with pytest.raises(LookupError, match=message):
+        with pytest.raises(NotStored, match=message):
             lookup.tests_of(project.pk, reference)
 
 
