@@ -43,23 +43,33 @@ def time_comparison() -> None:
     from evalsite.reports import decisions
     from evalsite.reports.models import Memo
     from evalsite.reports.policies import read_policy
+    from evalsite.reports.scans import kept_scan
     from evalsite.runs.models import Run
 
     old, new = Run.objects.order_by("pk")[:2]
     client = Client(SERVER_NAME="localhost")
     client.force_login(first_admin(new.project))
     client.get(f"/suites/{new.suite_id}/")  # Loads the views, as a running server has.
-    Memo.objects.all().delete()
     page, slices = f"/runs/{new.pk}/compare/?baseline={old.pk}", f"/runs/{new.pk}/breakdown/"
     wanted = [{"metric": "pass_rate", "min": 0.5}, {"metric": "version", "max_drop": 0.02}]
     policy = read_policy({"baseline": old.pk, "require": wanted})
     print(f"{new.cell_count:,} cells a run\n\n| Request | Wall ms | CPU ms | Queries | KiB |")
     print("|---|---|---|---|---|")
-    for name, work in {
-        "compare, the first time": lambda: client.get(page),
-        "where it fails, the first time": lambda: client.get(slices),
-        "gate, with a baseline": lambda: decisions.decide(run=new, actor=None, policy=policy),
-    }.items():
+    both = [old, new]  # Whose scans are kept. A run keeps one as it ends, until a verdict changes.
+    for name, scanned, work in (
+        ("compare, the first time", both, lambda: client.get(page)),
+        ("compare, after an override", [old], lambda: client.get(page)),
+        ("compare, after one in each run", [], lambda: client.get(page)),
+        ("where it fails, the first time", both, lambda: client.get(slices)),
+        (
+            "gate, with a baseline",
+            both,
+            lambda: decisions.decide(run=new, actor=None, policy=policy),
+        ),
+    ):
+        Memo.objects.all().delete()
+        for run in scanned:
+            kept_scan(run)
         wall, cpu = time.perf_counter(), time.process_time()
         work()
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu

@@ -1,10 +1,13 @@
 import json
 import subprocess
+from contextlib import nullcontext
 from xml.etree import ElementTree
 
 import httpx
 import pytest
+from click import ClickException
 
+from evalsite.cli import remote
 from evalsite.cli.provenance import commit_and_branch
 from tests.programs import wait_until
 from tests.reports.building import config, rate
@@ -74,6 +77,34 @@ def test_gate_on_a_server_waits_for_people(installation):
     while (asked := api.post("samples/1/next/")).status_code == 200:
         api.post("samples/1/labels/", json={"item": asked.json()["item"], "verdict": "pass"})
     assert waiting.process.wait(30) == 0, waiting.output()
+
+    team = {"EVALSITE_URL": server.url, "EVALSITE_TOKEN": token}
+    assert "--local" in installation.run("compare", run, run, env=team).stderr
+    worse = api.post("runs/", json={"config": json.dumps(config("pff"))}).json()["id"]
+    wait_until(lambda: api.get(f"runs/{worse}/").json()["state"] == "done")
+    elsewhere = team | {"EVALSITE_HOME": str(installation.folder / "ci")}
+    compared = json.loads(
+        installation.run("compare", run, "latest", "--json", env=elsewhere).stdout
+    )
+    assert len(compared["columns"][0]["tests"]["newly_failing"]) == 2
+
+
+LATEST = {
+    "this commit's": (["abc1234", ""], 2),
+    "not another job's": (["fff0000", "abc1234"], 1),
+    "one from the browser": (["", "abc1234"], 2),
+    "no stale one": (["fff0000", ""], None),
+}
+
+
+@pytest.mark.parametrize(("commits", "expected"), LATEST.values(), ids=LATEST)
+def test_the_latest_run_on_a_server_is_never_of_another_commit(monkeypatch, commits, expected):
+    answers = {f"runs/{2 - at}/tags/": {"git_commit": each} for at, each in enumerate(commits)}
+    listing = {"results": [{"id": 2}, {"id": 1}]}
+    monkeypatch.setattr(remote, "ask", lambda _server, _method, path: answers.get(path, listing))
+    monkeypatch.setenv("GITHUB_SHA", "abc1234")
+    with nullcontext() if expected else pytest.raises(ClickException, match="not of this commit"):
+        assert remote.remote_id(None, "latest") == expected
 
 
 def test_the_demo_has_a_history_and_labels_settle_its_gate(installation):

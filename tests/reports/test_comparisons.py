@@ -1,8 +1,12 @@
 import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
 
+from evalsite.reports import followup, scans
 from evalsite.reports.breakdowns import breakdown_of, slices_of
 from evalsite.reports.changed_tests import changed_tests
 from evalsite.reports.comparisons import compare_runs
+from evalsite.reports.models import Memo
 from evalsite.runs.adjudications import adjudicate
 from tests.reports.building import CHECK, case, run_of, scored
 
@@ -113,6 +117,26 @@ def test_repeats_are_one_test_and_flaky_ones_are_listed(project, editor):
     (test,) = changed_tests(old, new, compared, 0, "flaky", slice(9))
     assert (test.candidate.status, test.candidate.passes, test.candidate.repeats) == ("fail", 2, 3)
     assert compared.comparison.columns[0].pass_rate.change.tests == 2
+
+
+def test_a_kept_scan_serves_until_a_verdict_changes(project, editor, monkeypatch):
+    old, new = (run_of(project, text, evaluateOptions={"repeat": 2}) for text in ("ppf", "pfe"))
+    expected = compare_runs(old, new)
+    Memo.objects.all().delete()
+    for module in (followup, scans):
+        monkeypatch.setattr(module, "CELLS_WORTH_KEEPING", 1)
+    for run in (old, new):
+        followup.after_run(run)
+    with CaptureQueriesContext(connection) as queries:
+        assert compare_runs(old, new) == expected
+    assert not [query for query in queries if "runs_cell" in query["sql"]]
+    ruling = {"verdict": "fail", "note": "", "revision": 0, "position": 0}
+    adjudicate(cell_id=new.first_id, actor=editor, **ruling)
+    assert compare_runs(old, new).comparison.columns[0].counts["newly_failing"] == 2
+    found = breakdown_of(new)
+    (column,), (quality,) = found.columns, found.metrics[1].columns
+    assert (column.pass_rate.value, column.machine_pass_rate.value) == (1 / 6, 1 / 3)
+    assert (quality.mean.value, quality.machine_mean.value) == (0.25, 0.5)
 
 
 def test_lower_can_be_better(project):

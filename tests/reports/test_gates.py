@@ -1,11 +1,13 @@
 import pytest
 from django.core.exceptions import ValidationError
 from django.db import IntegrityError, transaction
+from django.utils import translation
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from evalsite.reports import decisions
 from evalsite.reports.baselines import pin_baseline, set_lower_is_better
+from evalsite.reports.comparisons import compare_runs
 from evalsite.reports.models import Decision
 from evalsite.reports.policies import read_policy
 from evalsite.reports.stored_policies import save_policy
@@ -18,10 +20,11 @@ from evalsite.runs.adjudications import adjudicate
 from evalsite.runs.models import Cell, Run
 from evalsite.tasks.followups import follow_up
 from tests.reports.building import CHECK, case, config, gate, rate, run_of, scored
-from tests.runs.building import planned_run
+from tests.runs.building import planned_run, run_config
 
 EXAMPLE = "p" * 170 + "f" * 24 + "e" * 6
 DROP = {"metric": "pass_rate", "max_drop": 0.05}
+NO_DROP = {"metric": "pass_rate", "max_drop": 0, "exact": True}
 NEWLY = {"metric": "newly_failing", "max": 0.05}
 
 LEVELS = {
@@ -194,6 +197,72 @@ def test_the_pinned_baseline(project, editor):
     assert gate(second, DROP).verdict == "fail"  # Pinning a run does not make it its own baseline.
 
 
+@pytest.mark.parametrize("wanted", [DROP, NEWLY])
+def test_a_run_is_never_its_own_baseline(project, editor, wanted):
+    run = run_of(project, "f")
+    pin_baseline(run=run, actor=editor)
+    for baseline, words in ((run.pk, "this run itself"), ("pinned", "replaced no other")):
+        report = gate(run, wanted | {"exact": True}, baseline=baseline)
+        assert report.verdict == "inconclusive"
+        assert words in report.requirements[0].evidence
+
+
+IN_A_FILE = {
+    "a script": {"assert": [{"type": "equals", "value": "file://评分.js"}]},
+    "a transform": {"options": {"transform": "file://评分.js"}},
+    "an expected text": {"assert": [{"type": "not-equals", "value": "file://评分.txt"}]},
+}
+
+
+@pytest.mark.parametrize("graders", IN_A_FILE.values(), ids=IN_A_FILE)
+def test_an_edit_inside_a_file_hides_no_drop(project, tmp_path, graders):
+    def run(text):
+        for name in ("评分.js", "评分.txt"):
+            (tmp_path / name).write_bytes(f"module.exports = () => {text};".encode())
+        return run_config(config([case(0, "p") | graders, case(1, "p")]), project, folder=tmp_path)
+
+    baseline, same, edited = run("\n'p'"), run("\r\n'p'"), run("'p' + ''")
+    assert gate(same, NO_DROP, baseline=baseline.pk).verdict == "pass"
+    assert compare_runs(baseline, edited).comparison.changes[0].text.startswith("The file 评分.")
+    assert gate(edited, NO_DROP, baseline=baseline.pk).verdict == "inconclusive"
+
+
+def test_a_test_that_kept_only_its_id_hides_no_drop(project):
+    baseline, reordered, easier = (
+        run_of(project, [case(0, "p", id="refund", vars=variables)])
+        for variables in ({"n": 1, "want": "x"}, {"want": "x", "n": 1}, {"n": 1, "want": ""})
+    )
+    assert gate(reordered, NO_DROP, baseline=baseline.pk).verdict == "pass"
+    assert "other vars" in gate(easier, NO_DROP, baseline=baseline.pk).requirements[0].advice
+
+
+def test_an_override_in_the_baseline_makes_a_new_record(project, editor):
+    baseline, run = run_of(project, "f"), run_of(project, "f")
+    gate(run, NO_DROP, baseline=baseline.pk)
+    decisions.recheck_if_changed(run)
+    adjudicate(cell_id=baseline.first_id, actor=editor, verdict="pass", note="", revision=0)
+    decisions.recheck_if_changed(baseline)
+    assert [each.verdict for each in run.decisions.order_by("pk")] == ["pass", "fail"]
+
+
+def test_a_decision_is_stored_in_english_and_shown_in_the_readers_language(project, monkeypatch):
+    def marked(message):
+        return f"⟦{message}⟧" if translation.get_language() == "zh-hans" else message
+
+    monkeypatch.setattr(translation, "gettext", marked)
+    monkeypatch.setattr(
+        translation, "ngettext", lambda one, many, n: marked(many if n > 1 else one)
+    )
+    run, wanted = run_of(project, "ppe"), rate(0.9, where={"n": [0, 2]})
+    with translation.override("zh-hans"):
+        stored = gate(run, wanted)
+        shown = decisions.translated_report_of(Decision.objects.get())
+    assert stored == gate(run, wanted) and "⟦" not in str(stored)
+    requirement = "⟦⟦⟦Pass rate⟧: at least 90%⟧, where ⟦n is 0⟦ or ⟧2⟧⟧"
+    assert shown.headline == f"⟦Cannot yet tell if it meets “{requirement}”.⟧"
+    assert shown.requirements[0].evidence.startswith("⟦50% over ⟦2 tests⟧; 95% interval ⟦")
+
+
 def test_where_reads_metadata_lists_and_vars(project):
     tests = [case(0, "p", metadata={"tier": "critical"}), case(1, "f", metadata={"tier": "low"})]
     run = run_of(project, [*tests, case(2, "f", metadata={"tier": ["Urgent ", "eu"]})])
@@ -330,20 +399,34 @@ def test_people_cannot_pass_a_check_that_they_cannot_see(project, editor):
     assert (report.verdict, figure.low, figure.high) == ("inconclusive", pytest.approx(1 / 3), 1)
 
 
-SETS = {
-    "it only measures": ([CHECK | {"weight": 0}], "inconclusive"),
-    "so does the set in it": (
-        [{"type": "assert-set", "assert": [CHECK | {"weight": 0}]}],
-        "inconclusive",
-    ),
-    "one member counts": ([CHECK | {"weight": 0}, CHECK], "pass"),
+def group(*members, **settings):
+    return {"type": "assert-set", "assert": list(members), **settings}
+
+
+MEASURES, BLEU = CHECK | {"weight": 0}, {"type": "bleu", "value": "p", "threshold": 0}
+CAN_FAIL = {
+    "it only measures": ([MEASURES], {}, False),
+    "so does a set in a set": ([group(group(MEASURES))], {}, False),
+    "one member counts": ([group(MEASURES, CHECK)], {}, True),
+    "a threshold of 0": ([CHECK], {"threshold": 0}, False),
+    "a required check under it": ([CHECK | {"required": True}], {"threshold": 0}, True),
+    "a small threshold": ([CHECK], {"threshold": 0.05}, True),
+    "a set's threshold of 0": ([group(CHECK, threshold=0.0)], {}, False),
+    "that set's score decides": ([group(CHECK, threshold=0)], {"threshold": 0.5}, True),
+    "a score of at least 0": ([BLEU], {}, False),
+    "a last step that always passes": ([{"type": "fallback", "assert": [CHECK, BLEU]}], {}, False),
+    "within 0 edits": ([BLEU | {"type": "levenshtein"}], {}, True),
 }
 
 
-@pytest.mark.parametrize(("members", "verdict"), SETS.values(), ids=SETS)
-def test_a_set_that_cannot_fail_checks_nothing(project, members, verdict):
-    run = run_of(project, [case(0, "p", **{"assert": [{"type": "assert-set", "assert": members}]})])
-    assert gate(run, rate(1, exact=True)).verdict == verdict
+@pytest.mark.parametrize(("checks", "settings", "can_fail"), CAN_FAIL.values(), ids=CAN_FAIL)
+def test_a_test_that_cannot_fail_checks_nothing(project, checks, settings, can_fail):
+    run = run_of(project, [case(0, "p"), case(1, "p") | {"assert": checks, **settings}])
+    expected = [] if can_fail else ["unchecked"]
+    assert [each.kind for each in gate(run, rate(0.5, exact=True)).shortfalls] == expected
+    lost = {"status": "error", "machine_status": "error", "facts": {"usage": {}}}
+    Cell.objects.filter(pk=run.first_id + 1).update(**lost)
+    assert [each.kind for each in gate(run, rate(0.5, exact=True)).shortfalls] == expected
 
 
 def test_a_misspelt_value_does_not_hide_among_others(project):
