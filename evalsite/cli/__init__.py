@@ -33,6 +33,7 @@ COMMANDS = {
     "view": "evalsite.cli.browsing:view",
     "worker": "evalsite.cli.worker:worker",
 }
+_OTHER_NAMES = {"run": "eval", "test": "eval", "share": "export --push URL", "help": "--help"}
 # Scripts tell "could not run" (1) from "some failed" (100), so a bad flag is 1 as well.
 click.UsageError.exit_code = 1
 
@@ -46,6 +47,15 @@ class LazyGroup(click.Group):
             return None
         module, _, name = COMMANDS[cmd_name].partition(":")
         return getattr(importlib.import_module(module), name)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        name = args[0]
+        if name not in COMMANDS and not name.startswith("-") and not ctx.resilient_parsing:
+            from difflib import get_close_matches
+
+            meant = _OTHER_NAMES.get(name) or next(iter(get_close_matches(name, COMMANDS, 1)), "")
+            ctx.fail(f"There is no command “{name}”." + (meant and f" Try `evalsite {meant}`."))
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -63,4 +73,8 @@ class LazyGroup(click.Group):
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="evalsite")
 def main() -> None:
-    """Decide whether an LLM change may ship."""
+    """Decide whether an LLM change may ship.
+
+    To begin: `evalsite init` writes a config, `evalsite eval` runs it, and `evalsite view` shows
+    the results. Or look around with `evalsite demo`.
+    """

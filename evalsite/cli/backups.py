@@ -24,10 +24,8 @@ def backup(file: Path) -> None:
         raise click.ClickException(f"There is no folder {file.parent}.")
     with _explained("No backup was made."):
         saved = back_up(file)
-    click.echo(f"Saved {saved.rows:,} records to {file} ({file.stat().st_size / 1e6:,.1f} MB).")
-    click.echo(
-        f"Model keys in it open only with the secret, which it lacks: keep {secret_place()}."
-    )
+    click.echo(f"Saved {saved.rows:,} records to {file}.")
+    click.echo(f"Also keep {secret_place()}: the models' keys in the backup open only with it.")
 
 
 @click.command()

@@ -13,6 +13,8 @@ F = TypeVar("F", bound=Callable[..., Any])
 class ListsCommand(click.Command):
     """Lets one flag take several values, as in `-c a.yaml b.yaml`, the way promptfoo's do."""
 
+    allow_extra_args = True  # So that it can say where they belong.
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         lists = {
             name
@@ -28,7 +30,10 @@ class ListsCommand(click.Command):
             elif flag and spread[-1] != flag:
                 spread.append(flag)
             spread.append(word)
-        return super().parse_args(ctx, spread)
+        if extra := super().parse_args(ctx, spread):
+            advice = f" A config goes after -c: -c {extra[0]}" if "-c" in lists else ""
+            ctx.fail(f"“{extra[0]}” follows no flag.{advice}")
+        return []
 
 
 def _pairs(_: click.Context, option: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
@@ -70,26 +75,33 @@ _CONFIG_FLAGS = [
     click.option("--grader", metavar="ID", help="The judge."),
     click.option("--prompt-prefix", help="Put before every prompt."),
     click.option("--prompt-suffix", help="Put after every prompt."),
-    click.option("--repeat", type=_POSITIVE, help="Run each test this many times."),
+    click.option("--repeat", type=_POSITIVE, metavar="N", help="Run each test this many times."),
     click.option(
-        "--delay", "delay_ms", type=click.FloatRange(0), help="Milliseconds after a call."
+        "--delay",
+        "delay_ms",
+        type=click.FloatRange(0),
+        metavar="MS",
+        help="Wait this long after each call.",
     ),
     click.option(
         "-j",
         "--max-concurrency",
         "concurrency",
         type=click.IntRange(1, 4096),
-        help="Calls at once (4).",
+        metavar="N",
+        help="Calls at once. The default is 4.",
     ),
     click.option("--cache/--no-cache", default=None, help="Reuse the models' earlier replies."),
-    click.option("--description", help="A description of the run."),
+    click.option("--description", help="The suite's name, in place of the config's."),
     env_file_option,
     _many("-x", "--extension", "extensions", metavar="FILE", help="A hook script."),
     click.option("--filter-pattern", metavar="REGEX", help="Tests whose description matches."),
     _many("--filter-metadata", metavar="KEY=VALUE", help="Tests with this metadata."),
-    click.option("-n", "--filter-first-n", type=_COUNT, help="The first tests."),
+    click.option("-n", "--filter-first-n", type=_COUNT, metavar="N", help="The first tests."),
     click.option("--filter-range", metavar="START:END", help="Tests by position, from 0."),
-    click.option("--filter-sample", type=_COUNT, help="This many tests, drawn at random."),
+    click.option(
+        "--filter-sample", type=_COUNT, metavar="N", help="This many tests, drawn at random."
+    ),
     click.option("--filter-sample-seed", type=int, help="Makes that draw repeatable."),
     click.option(
         "--filter-providers", metavar="REGEX", help="Providers whose id or label matches."

@@ -29,7 +29,7 @@ _EARLIER_RUN_FILTERS = {
 queue_option = click.option("--queue", is_flag=True, help="Leave the work to the Celery workers.")
 table_option = click.option("--table/--no-table", default=None, help="Print figures and failures.")
 progress_option = click.option(
-    "--progress-bar/--no-progress-bar", default=None, help="On a terminal."
+    "--progress-bar/--no-progress-bar", default=None, help="Show progress on a terminal."
 )
 
 
@@ -38,9 +38,11 @@ progress_option = click.option(
 @click.option("--filter-failing", metavar="RUN", help="Tests that did not pass in a run or file.")
 @click.option("--filter-failing-only", metavar="RUN", help="The same, leaving out errors.")
 @click.option("--filter-errors-only", metavar="RUN", help="Tests that had errors there.")
-@click.option("--budget", type=click.FloatRange(0), help="Stop after spending this many dollars.")
+@click.option("--budget", type=click.FloatRange(0), metavar="DOLLARS", help="Stop at this spend.")
 @click.option("--dry-run", is_flag=True, help="Count the calls and estimate their cost.")
-@click.option("--resume", metavar="[RUN]", is_flag=False, flag_value="latest", help="Finish a run.")
+@click.option(
+    "--resume", metavar="[RUN]", is_flag=False, flag_value="latest", help="Finish a stopped run."
+)
 @click.option("--retry-errors", is_flag=True, help="The same as `evalsite retry latest`.")
 @click.option("--write/--no-write", default=None, help="Keep the run in the database.")
 @click.option("--no-share", "--verbose", "ignored", is_flag=True, hidden=True, expose_value=False)

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import click
 
-from evalsite.cli.common import one_line
+from evalsite.cli.common import existing_project, one_line
 from evalsite.cli.database import open_database
 
 
@@ -21,24 +21,29 @@ def clear(project: str | None) -> None:
     open_database()
     from evalsite.runs.replies import clear_cache
 
-    click.echo(f"Cleared {clear_cache(project):,} cached replies.")
+    click.echo(f"Cleared {clear_cache(existing_project(project)):,} cached replies.")
 
 
 @click.command()
-@click.option("--older-than", required=True, type=click.IntRange(0, 36500), metavar="DAYS")
+@click.option(
+    "--older-than",
+    required=True,
+    type=click.IntRange(0, 36500),
+    metavar="DAYS",
+    help="Runs that nothing has worked on for this long.",
+)
 @click.option("--project", help="Only this project's runs.")
 @click.option("--dry-run", is_flag=True, help="Say what would go, and delete nothing.")
 def prune(older_than: int, project: str | None, dry_run: bool) -> None:
-    """Delete old runs, except baselines, gated runs and those that people worked on.
+    """Delete old runs.
 
-    It also clears expired cached replies, sessions and links.
+    It spares baselines, gated runs and those that people worked on. It also clears expired cached
+    replies, sessions and links.
     """
     open_database()
-    from evalsite.accounts.models import Project
     from evalsite.operations.pruning import prune_expired, prune_runs
 
-    if project is not None and not Project.objects.filter(slug=project).exists():
-        raise click.ClickException(f"There is no project “{project}”.")
+    project = existing_project(project)
     verb, reasons = "Would delete" if dry_run else "Deleted", Counter[str]()
     for run, reason in prune_runs(timedelta(days=older_than), project=project, dry=dry_run):
         reasons[reason] += 1

@@ -11,7 +11,11 @@ from evalsite.home import shipped_folder
 @click.command()
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path), default=".")
 @click.option(
-    "--example", type=click.Choice(["starter", "support-bot"]), default="starter", show_default=True
+    "--example",
+    type=click.Choice(["starter", "support-bot"]),
+    default="starter",
+    show_default=True,
+    help="Two tests, or the demo's forty with a judge and a gate.",
 )
 @click.option("--no-interactive", is_flag=True, hidden=True, expose_value=False)
 def init(folder: Path, example: str) -> None:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from evalsite.cli.common import as_message, find_run, printable, project_option, warn
+from evalsite.cli.common import as_message, find_run, printable, project_option, run_argument, warn
 from evalsite.cli.database import open_database
 from evalsite.cli.eval_flags import F
 from evalsite.cli.pushing import Server, push, push_option
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("words", metavar="[RUN]", nargs=-1)
+@run_argument
 @click.option(
     "-o",
     "--output",
@@ -40,23 +40,21 @@ if TYPE_CHECKING:
 @push_option
 @project_option
 def export(
-    words: tuple[str, ...],
+    reference: str,
     paths: tuple[Path, ...],
     filters: tuple[str, ...],
     server: Server | None,
     project: str | None,
 ) -> None:
-    """Write a run as .json, .jsonl, .csv, .xlsx, .xml (JUnit), .md, .html or .yaml.
+    """Write a run to a file, or send it to a server.
 
-    RUN is an id, or “latest”.
+    RUN is an id, or “latest”. The formats are .json, .jsonl, .csv, .xlsx, .xml (JUnit), .md, .html
+    and .yaml.
     """
-    references = words[1:] if words[:1] == ("eval",) else words  # promptfoo has `export eval ID`.
-    if references[1:]:
-        raise click.UsageError("Name one run.")
     open_database()
     from evalsite.runs.exports.files import UnknownFormat, check_path, stream, write_file
 
-    run = find_run(references[0] if references else "latest", project)
+    run = find_run(reference, project)
     wanted = _filter(filters, run)
     with as_message(UnknownFormat, OSError):
         for path in paths:

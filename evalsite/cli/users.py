@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from evalsite.cli.common import as_message
 from evalsite.cli.database import open_database
 from evalsite.home import site_url
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 # Named here because `--help` must not wait for Django's models.
 ROLES = ["reviewer", "viewer", "editor", "admin"]
-project_option = click.option("--project", default="default", show_default=True)
+project_option = click.option("--project", default="default", show_default=True, help="Its name.")
 
 
 @click.group()
@@ -27,7 +28,12 @@ def user() -> None:
 
 @user.command()
 @click.argument("name")
-@click.option("--role", required=True, type=click.Choice(ROLES, case_sensitive=False))
+@click.option(
+    "--role",
+    required=True,
+    type=click.Choice(ROLES, case_sensitive=False),
+    help="A reviewer only labels, a viewer reads, an editor also runs and edits.",
+)
 @project_option
 def add(name: str, role: str, project: str) -> None:
     """Give NAME a role in a project, and print a link that signs them in."""
@@ -117,11 +123,8 @@ def _accounts() -> Iterator[None]:
     from django.db import transaction
 
     open_database()
-    try:
-        with transaction.atomic():
-            yield
-    except ValidationError as refusal:
-        raise click.ClickException(" ".join(refusal.messages)) from None
+    with as_message(ValidationError), transaction.atomic():
+        yield
 
 
 def _person(name: str) -> User:

@@ -15,13 +15,21 @@ if TYPE_CHECKING:
     from evalsite.runs.drafts import Draft
 
 
+def _only_the_word(_: click.Context, __: click.Parameter, word: str | None) -> None:
+    if word not in (None, "config"):  # promptfoo writes `validate config`.
+        raise click.UsageError(f"A config goes after -c: -c {word}")
+
+
 @click.command(cls=ListsCommand)
-@click.argument("what", type=click.Choice(["config"]), required=False, expose_value=False)
+@click.argument("word", metavar="", required=False, expose_value=False, callback=_only_the_word)
 @config_option
 @env_file_option
 @project_option
 def validate(configs: tuple[str, ...], env_files: tuple[str, ...], project: str | None) -> None:
-    """Report every fault in a config, with its file and line, and try its rubrics' examples."""
+    """Report every fault in a config, with its file and line.
+
+    It also tries the examples of the config's rubrics. No model is called.
+    """
     open_database()
     from django.core.exceptions import ValidationError
 

@@ -21,9 +21,15 @@ _PREVIEWS_AT_ONCE = 4
     show_default=True,
     help="How many runs, or parts of one, it works on at once.",
 )
-@click.option("--log-level", default="WARNING", show_default=True)
+@click.option(
+    "--log-level",
+    type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
+    default="warning",
+    show_default=True,
+    help="The least that Celery logs.",
+)
 def worker(processes: int, log_level: str) -> None:
-    """Grade queued runs, as a Celery worker. A second process answers rubrics' previews."""
+    """Grade queued runs and rubrics' previews. `evalsite serve` starts one by itself."""
     # Celery would run Django's checks, which import every page, and warn about being root.
     os.environ.setdefault("CELERY_SKIP_CHECKS", "1")
     os.environ.setdefault("C_FORCE_ROOT", "1")

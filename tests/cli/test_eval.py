@@ -1,11 +1,16 @@
 """The real command, and real workers."""
 
 import json
+from functools import partial
 
 import pytest
+from click.testing import CliRunner
 
+from evalsite.accounts.projects import project_named
+from evalsite.cli import main
 from tests.model_server import ModelServer, verdict
 from tests.programs import wait_until
+from tests.runs.building import run_config
 
 KEY = "sk-a-literal-key-0123456789"
 
@@ -91,11 +96,41 @@ def test_a_dry_run_and_no_write_leave_nothing_behind(installation, models):
     assert (len(statuses(installation)), installation.run("list", "--ids-only").stdout) == (3, "")
 
 
-def test_init_writes_a_config_that_runs(installation):
-    assert installation.run("init", "fresh").returncode == 0
-    done = installation.run("eval", "-c", "fresh/promptfooconfig.yaml")
-    assert "2 passed, 2 failed, 0 errors." in done.stdout
-    assert installation.run("init", "fresh").returncode == 1
+SLIPS = {
+    "evl": "Try `evalsite eval`.",
+    "share": "Try `evalsite export --push URL`.",
+    "eval a.yaml": "A config goes after -c: -c a.yaml",
+    "validate a.yaml": "A config goes after -c: -c a.yaml",
+    "export 1 out.csv": "A file to write goes after -o.",
+    "show 1 2": "Name one run.",
+    "show": "No runs yet.",
+    "list --project nope": "There is no project “nope”.",
+    "cache clear --project nope": "There is no project “nope”.",
+    "init": "promptfooconfig.yaml already exists.",
+}
+
+
+@pytest.fixture
+def invoke(db, monkeypatch, tmp_path):
+    """In this process, whose database is open already."""
+    for module in ("browsing", "housekeeping"):
+        monkeypatch.setattr(f"evalsite.cli.{module}.open_database", lambda: None)
+    monkeypatch.chdir(tmp_path)
+    return partial(CliRunner().invoke, main)
+
+
+@pytest.mark.parametrize(("line", "advice"), SLIPS.items(), ids=SLIPS)
+def test_a_slip_is_answered_with_its_fix(invoke, line, advice):
+    assert invoke("init").exit_code == 0
+    done = invoke(line)
+    assert done.exit_code == 1 and advice in done.stderr
+
+
+def test_a_project_is_found_however_its_name_is_typed(invoke):
+    run = run_config({"prompts": ["Hi"], "providers": ["echo"]}, project_named("My Team"))
+    for name in ("My Team", "my-team"):
+        assert invoke(["list", "--ids-only", "--project", name]).stdout == f"{run.pk}\n"
+        assert "1 passed" in invoke(["show", "--project", name]).stdout
 
 
 def test_a_worker_finds_a_run_that_was_queued_before_it_started(installation, models):
