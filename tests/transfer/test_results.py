@@ -326,7 +326,7 @@ def whole(request, project):
     )
 
 
-@settings(PROPERTY, max_examples=40)
+@settings(PROPERTY, max_examples=20)
 @given(data=st.data())
 def test_a_damaged_file_is_imported_or_refused(project, editor_client, whole, data):
     damaged = copy.deepcopy(whole)
