@@ -9,6 +9,8 @@ from xml.sax import saxutils
 
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
+from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
 from evalsite.runs.exports.encoding import for_markdown, for_markup
 from evalsite.runs.exports.excerpts import Excerpt, override_of
@@ -70,13 +72,16 @@ def _xml_text(text: str) -> str:
 
 def as_markdown(excerpt: Excerpt) -> Iterator[bytes]:
     run, summary = excerpt.run, excerpt.summary
-    yield _markup(f"# {for_markdown(run.suite.name)}, run {run.number}\n\n")
+    title = _("%(suite)s, run %(number)d") % {"suite": run.suite.name, "number": run.number}
+    yield _markup(f"# {for_markdown(title)}\n\n")
     yield _markup(f"{for_markdown(_headline(excerpt))}\n\n")
-    yield _markdown_head("Column", "Pass rate", "Passed", "Failed", "Errors")
+    yield _markdown_head(_("Column"), _("Pass rate"), _("Passed"), _("Failed"), _("Errors"))
     for name, figures in zip(excerpt.column_names, summary.columns, strict=True):
         if figures.cells:
             yield _markdown_row(name, _rate(figures), *figures.counts.values())
-    yield b"\n" + _markdown_head("Row", "Test", "Column", "Verdict", "Score", "Output", "Reason")
+    yield b"\n" + _markdown_head(
+        _("Row"), _("Test"), _("Column"), _("Verdict"), _("Score"), _("Output"), _("Reason")
+    )
     for row, stored in excerpt.cells():
         cell = stored.cell
         place = (row.row.index + 1, _title(row), excerpt.column_names[cell.column_index])
@@ -102,7 +107,8 @@ def as_html(excerpt: Excerpt) -> Iterator[bytes]:
         ],
         "rows": SafeString(_ROWS_GO_HERE),
     }
-    head, _, foot = render_to_string("transfer/report.html", context).partition(_ROWS_GO_HERE)
+    head, foot = render_to_string("transfer/report.html", context).split(_ROWS_GO_HERE)
+    words = {"pass": _("Pass"), "fail": _("Fail"), "error": _("Error")}
     yield _markup(head)
     for row in excerpt.rows():
         inputs = "".join(
@@ -111,17 +117,17 @@ def as_html(excerpt: Excerpt) -> Iterator[bytes]:
         )
         statuses = " ".join(sorted({f"has-{each.cell.status}" for each in row.cells.values()}))
         title = escape(f"{row.row.index + 1}. {row.test.description}")
-        cells = "".join(_html_cell(row.cells.get(index)) for index in shown)
+        cells = "".join(_html_cell(row.cells.get(index), words) for index in shown)
         yield _markup(f'<tr class="{statuses}"><th scope=row>{title}<dl>{inputs}</dl>{cells}\n')
     yield _markup(foot)
 
 
-def _html_cell(stored: StoredCell | None) -> str:
+def _html_cell(stored: StoredCell | None, words: dict[str, str]) -> str:
     if stored is None:
         return "<td>"
     cell = stored.cell
     return (
-        f'<td><b class="{cell.status}">{cell.status.title()}</b> <small>{_score(stored)}</small>'
+        f'<td><b class="{cell.status}">{words[cell.status]}</b> <small>{_score(stored)}</small>'
         f"<p dir=auto>{escape(cell.output or '')}</p><small>{escape(_reason(stored))}</small>"
     )
 
@@ -138,7 +144,12 @@ def _title(row: StoredRow) -> str:
 
 def _reason(stored: StoredCell) -> str:
     if override := override_of(stored.cell):
-        return f"{override.actor} set this to {override.verdict}. {override.note}".strip()
+        said = (
+            _("%(person)s set this to pass.")
+            if override.verdict == "pass"
+            else _("%(person)s set this to fail.")
+        )
+        return f"{said % {'person': override.actor}} {override.note}".strip()
     return stored.cell.reason
 
 
@@ -154,14 +165,19 @@ def _rate(figures: Figures) -> str:
 
 def _counts(figures: Figures) -> str:
     passed, failed, errors = figures.counts.values()
-    return f"{passed:,} passed, {failed:,} failed, {errors:,} error{'s' * (errors != 1)}"
+    return ngettext(
+        "%(passed)s passed, %(failed)s failed, %(errors)s error.",
+        "%(passed)s passed, %(failed)s failed, %(errors)s errors.",
+        errors,
+    ) % {"passed": f"{passed:,}", "failed": f"{failed:,}", "errors": f"{errors:,}"}
 
 
 def _headline(excerpt: Excerpt) -> str:
     run, figures = excerpt.run, excerpt.summary.overall
-    sentences = [f"{_counts(figures)}."]
+    sentences = [_counts(figures)]
     if excerpt.is_filtered:
-        sentences.append(f"A filter chose {figures.cells:,} of {run.cell_count:,} cells.")
+        counts = {"chosen": f"{figures.cells:,}", "total": f"{run.cell_count:,}"}
+        sentences.append(_("A filter chose %(chosen)s of %(total)s cells.") % counts)
     if run.state != Run.State.DONE:
-        sentences.append("The run did not finish.")
+        sentences.append(_("The run did not finish."))
     return " ".join(sentences)

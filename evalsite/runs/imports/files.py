@@ -7,6 +7,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from django.utils.translation import gettext as _
+
 from evalsite.accounts.models import User
 from evalsite.accounts.roles import Ability, require
 from evalsite.configs.findings import refusal
@@ -77,7 +79,9 @@ def is_results(source: Source) -> bool:
     """Else it is a table of outputs. Raises ConfigError if it is neither."""
     if source.ending not in (JSON_ENDINGS if source.is_packed else ENDINGS):
         raise source.refusal(
-            "Only .json, .jsonl, .csv, .tsv and .xlsx files can be imported, and .json.gz or "
-            ".jsonl.gz. Save or export it as one of these."
+            _(
+                "Only .json, .jsonl, .csv, .tsv and .xlsx files can be imported, and .json.gz or "
+                ".jsonl.gz. Save or export it as one of these."
+            )
         )
     return holds_results(source)

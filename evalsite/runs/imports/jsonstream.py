@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from typing import Any, TextIO
 
 import msgspec
+from django.utils.translation import gettext as _
 
 from evalsite.configs.files import refuse_code_fence
 from evalsite.configs.findings import refusal
@@ -25,6 +26,10 @@ _MOST_WRONG_GUESSES = 20
 _MARGIN = 32  # What fails or ends this near the buffer's end may only be cut short.
 _SPACE = re.compile(r"[ \t\r\n]*")
 _decode = json.JSONDecoder(parse_constant=lambda _: None).raw_decode
+
+
+def past_limit(place: Place, message: str, limit: int) -> ConfigError:
+    return refusal(place, message % {"limit": f"{limit:,}"})
 
 
 class JsonStream:
@@ -54,7 +59,9 @@ class JsonStream:
     def value(self) -> Any:
         self._values += 1
         if self._most_size and self._values > MAX_VALUES:
-            raise refusal(Place(self._name), f"An upload may hold {MAX_VALUES:,} records at most.")
+            raise past_limit(
+                Place(self._name), _("An upload may hold %(limit)s records at most."), MAX_VALUES
+            )
         self.peek()
         if len(self._buffer) - self._at < _READ_SIZE // 2 and not self._ended:
             self._read_more()  # Sooner than parse half a value for nothing.
@@ -72,7 +79,7 @@ class JsonStream:
 
     def keys(self) -> Iterator[str]:
         """Of the object that comes next. The caller reads each one's value."""
-        for _ in self._members("{", "}"):
+        for _member in self._members("{", "}"):
             if self.peek() != '"':
                 raise self._invalid("Expecting a name in double quotes")
             key = self.value()
@@ -81,7 +88,7 @@ class JsonStream:
 
     def items(self) -> Iterator[tuple[Any, Place]]:
         """Of the list that comes next."""
-        return (self._placed() for _ in self._members("[", "]"))
+        return (self._placed() for _member in self._members("[", "]"))
 
     def records(self) -> Iterator[tuple[Any, Place]]:
         """The whole file: one list, or one value after another."""
@@ -93,8 +100,13 @@ class JsonStream:
 
     def end(self) -> None:
         if self.peek():
-            advice = "If each line is a record, name the file .jsonl."
-            raise refusal(self.place, f"More follows the end of the JSON. {advice}")
+            raise refusal(
+                self.place,
+                _(
+                    "More follows the end of the JSON. "
+                    "If each line is a record, name the file .jsonl."
+                ),
+            )
 
     def _placed(self) -> tuple[Any, Place]:
         self.peek()
@@ -146,7 +158,7 @@ class JsonStream:
         except RecursionError:
             raise self._too_deep() from None
         except ValueError:
-            raise refusal(self.place, "A number here has too many digits.") from None
+            raise refusal(self.place, _("A number here has too many digits.")) from None
         return (value, end) if self._ended or end <= safe else None
 
     def _advance(self, to: int) -> None:
@@ -156,23 +168,30 @@ class JsonStream:
     def _read_more(self) -> None:
         rest = self._buffer[self._at :]
         if len(rest) >= MAX_RECORD_SIZE:
-            raise refusal(self.place, f"One record may be {MAX_RECORD_SIZE // 10**6} MB at most.")
+            raise past_limit(
+                self.place, _("One record may be %(limit)s MB at most."), MAX_RECORD_SIZE // 10**6
+            )
         may_be_many = self._most_size and len(rest) > MAX_VALUES
         if may_be_many and rest.count("{") + rest.count("[") > MAX_VALUES:
-            raise refusal(self.place, f"One record may hold {MAX_VALUES:,} maps and lists at most.")
+            raise past_limit(
+                self.place, _("One record may hold %(limit)s maps and lists at most."), MAX_VALUES
+            )
         if self._most_size and self.position > self._most_size:
-            limit = f"An upload may unpack to {self._most_size // 10**6:,} MB at most."
-            raise refusal(Place(self._name), limit)
+            limit = _("An upload may unpack to %(limit)s MB at most.")
+            raise past_limit(Place(self._name), limit, self._most_size // 10**6)
         more = self._text.read(max(_READ_SIZE, len(rest)))
         self._buffer, self._dropped, self._at = rest + more, self.position, 0
         self._ended = not more
 
     def _invalid(self, problem: str) -> ConfigError:
         if not self.peek():
-            return refusal(self.place, "The JSON stops before its end. Was the file cut short?")
+            return refusal(self.place, _("The JSON stops before its end. Was the file cut short?"))
         near = self._buffer[self._at : self._at + 20].splitlines()[0]
         refuse_code_fence(near, self.place)
-        return refusal(self.place, f"This is not valid JSON: {problem}, at {near!r}.")
+        message = _("This is not valid JSON: %(problem)s, at %(text)r.")
+        return refusal(self.place, message % {"problem": problem, "text": near})
 
     def _too_deep(self) -> ConfigError:
-        return refusal(self.place, f"Maps and lists may nest {MAX_NESTING} deep at most.")
+        return past_limit(
+            self.place, _("Maps and lists may nest %(limit)s deep at most."), MAX_NESTING
+        )

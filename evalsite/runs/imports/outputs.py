@@ -9,6 +9,7 @@ from functools import partial
 from hashlib import blake2b
 from typing import Any
 
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from evalsite.configs.findings import refusal
@@ -74,9 +75,10 @@ def read_outputs(source: Source) -> Outputs:
         for record in _json_records(source):
             header.update(dict.fromkeys(record))
             if len(header) > MAX_COLUMNS:
-                raise source.refusal(f"A table may have {MAX_COLUMNS:,} columns at most.")
+                problem = gettext("A table may have %(limit)s columns at most.")
+                raise source.refusal(problem % {"limit": f"{MAX_COLUMNS:,}"})
         if not header:
-            raise source.refusal("This file holds no records.")
+            raise source.refusal(gettext("This file holds no records."))
         return Outputs(Place(source.name), list(header), _json_records(source))
     table = read_table(source.data, source.name, source.sheet)
     records = (dict(zip(table.header, cells, strict=True)) for _line, cells in table.rows)
@@ -87,7 +89,8 @@ def _json_records(source: Source) -> Iterator[Record]:
     with source.json() as stream:
         for record, place in stream.records():
             if not isinstance(record, dict):
-                raise refusal(place, f"Each record must be a map, not {quoted(record)}.")
+                problem = gettext("Each record must be a map, not %(value)s.")
+                raise refusal(place, problem % {"value": quoted(record)})
             yield record
 
 
@@ -124,7 +127,7 @@ def outputs_recording(
         content.update(json_bytes([record.get(name) for name in roles]))
         checks.update(dict.fromkeys(standard(layout.variables(record))))
     if not count:
-        raise source.refusal("This table has a header, and no rows under it.")
+        raise source.refusal(gettext("This table has a header, and no rows under it."))
     specs = [assertion.spec for assertion in checks]
     content.update(json_bytes(specs))
     return Recording(

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from evalsite.configs.findings import refusal
 from evalsite.configs.plan import Place
 from evalsite.configs.tables import WORKBOOK_ENDINGS, Table, read_table
@@ -28,7 +30,7 @@ def is_own(table: Table) -> bool:
 def results_in(source: Source) -> Iterator[tuple[dict[str, Any], Place]]:
     table = read_table(source.data, source.name, source.sheet)
     if not is_own(table):
-        raise source.refusal("This is not a results file.")
+        raise source.refusal(_("This is not a results file."))
     plain = [name.lower().replace(" ", "_") for name in table.header]
     header = [a if a in FIXED_COLUMNS else b for a, b in zip(plain, table.header, strict=True)]
     for number, cells in table.rows:
@@ -51,7 +53,7 @@ def _result(line: dict[str, str], place: Place) -> dict[str, Any]:
     ]
     if line["override_by"] or status != machine:
         if status == "error":
-            raise refusal(place, "`status` can override `machine_status` only as pass or fail.")
+            raise refusal(place, _("`status` can override `machine_status` only as pass or fail."))
         author = {"author": line["override_by"] or "Spreadsheet"}
         rating = {"pass": status == "pass", "comment": line["override_note"], "metadata": author}
         components.append({**rating, "assertion": {"type": "human"}})
@@ -95,14 +97,16 @@ def _under(prefix: str, line: dict[str, str]) -> dict[str, str]:
 
 def _status(line: dict[str, str], name: str, place: Place) -> str:
     if (status := line[name].strip().lower()) not in STATUSES:
-        raise refusal(place, f"`{name}` must be pass, fail or error, not {quoted(line[name])}.")
+        problem = _("`%(column)s` must be pass, fail or error, not %(value)s.")
+        raise refusal(place, problem % {"column": name, "value": quoted(line[name])})
     return status
 
 
 def _position(line: dict[str, str], name: str, place: Place) -> int:
     number = _number(line, name, place)
     if number is None or number < 1 or number % 1:
-        raise refusal(place, f"`{name}` must be a number from 1, not {quoted(line[name])}.")
+        problem = _("`%(column)s` must be a number from 1, not %(value)s.")
+        raise refusal(place, problem % {"column": name, "value": quoted(line[name])})
     return int(number) - 1
 
 
@@ -112,4 +116,5 @@ def _number(line: dict[str, str], name: str, place: Place) -> float | None:
     with suppress(ValueError):
         if abs(number := float(_DECIMAL_COMMA.sub(r"\1.\2", text))) < 1e15:
             return number
-    raise refusal(place, f"`{name}` must be a number such as 0.5, not {quoted(text)}.")
+    problem = _("`%(column)s` must be a number such as 0.5, not %(value)s.")
+    raise refusal(place, problem % {"column": name, "value": quoted(text)})

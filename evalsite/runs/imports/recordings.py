@@ -8,6 +8,7 @@ from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from evalsite.accounts.models import User
 from evalsite.accounts.projects import lock_project
@@ -17,6 +18,7 @@ from evalsite.configs.secrets import Secrets
 from evalsite.runs import deletion
 from evalsite.runs.definitions import Test
 from evalsite.runs.drafts import MAX_COLUMNS, Chunk, Draft
+from evalsite.runs.imports.jsonstream import past_limit
 from evalsite.runs.imports.roles import Roles
 from evalsite.runs.models import IDS_A_RUN, RESULTS_A_CELL, Row, Run
 from evalsite.runs.needs import Needs
@@ -97,10 +99,10 @@ def _records(run: Run, index: int, recorded: RecordedRow, shared: set[int]) -> l
     row = Row(id=run.first_id + index)
     records = [record_of(run, row, recorded.test, each, shared) for each in recorded.grade()]
     if any(len(record.results) > RESULTS_A_CELL for record in records):
-        limit = f"A cell may have {RESULTS_A_CELL:,} assertions at most"
-        raise refusal(Place(), f"{limit}; one in row {index + 1} has more.")
+        problem = _("A cell may have %(limit)s assertions at most; one in row %(row)d has more.")
+        raise refusal(Place(), problem % {"limit": f"{RESULTS_A_CELL:,}", "row": index + 1})
     for record in records:
-        for *_, extra in record.results:
+        for *_fields, extra in record.results:
             if extra:  # These verdicts are the file's, and not of this release's checks.
                 extra.pop("version", None)
     return records
@@ -125,7 +127,8 @@ class _RecordedDraft(Draft):
     def _read(self, needs: Needs) -> None:
         width = len(self.plan.setup.columns)
         if width > MAX_COLUMNS:
-            raise refusal(Place(), f"This has {width} columns; the limit is {MAX_COLUMNS}.")
+            problem = _("This has %(count)d columns; the limit is %(limit)d.")
+            raise refusal(Place(), problem % {"count": width, "limit": MAX_COLUMNS})
         chunk = Chunk()
         latest: dict[Hashable, tuple[int, int, str]] = {}
         for recorded in self._recording.rows():
@@ -138,7 +141,9 @@ class _RecordedDraft(Draft):
             if recorded.repeats is not None:
                 latest[recorded.repeats] = (row.test_index, row.repeat, row.key)
             if self.row_count * width > IDS_A_RUN:
-                raise refusal(Place(), f"Rows times columns may come to {IDS_A_RUN:,} at most.")
+                raise past_limit(
+                    Place(), _("Rows times columns may come to %(limit)s at most."), IDS_A_RUN
+                )
             chunk.rows.append(row)
             if chunk.is_full:
                 self._spill(chunk)

@@ -11,6 +11,7 @@ from itertools import groupby
 from typing import Any
 
 import msgspec
+from django.utils.translation import gettext as _
 from msgspec.structs import replace
 
 from evalsite.configs.findings import refusal
@@ -55,7 +56,9 @@ class _Results:
         self._read()
         self._head = self._file.head
         if (own := self._head.evalsite) and own.format > FORMAT_VERSION:
-            raise source.refusal("A newer evalsite wrote this file. Upgrade this one to import it.")
+            raise source.refusal(
+                _("A newer evalsite wrote this file. Upgrade this one to import it.")
+            )
         self._places = {written: place for place, written in enumerate(sorted(self._examples))}
 
     def _read(self) -> None:
@@ -64,9 +67,13 @@ class _Results:
             if result.test_case and result.test_case.get("vars") == result.vars:
                 result.vars = None  # It is the bulk of many files, so it is held once.
             if not self._spool.add(_CELLS, result.test_idx, result.prompt_idx, result):
-                where = f"test {result.test_idx} and prompt {result.prompt_idx} (counted from 0)"
-                advice = "A file may hold one run only, and each cell once."
-                raise refusal(place, f"This is a second result for {where}. {advice}")
+                problem = _(
+                    "This is a second result for test %(test)d and prompt %(prompt)d (counted "
+                    "from 0). A file may hold one run only, and each cell once."
+                )
+                raise refusal(
+                    place, problem % {"test": result.test_idx, "prompt": result.prompt_idx}
+                )
             if result.prompt_idx not in self._examples:
                 bare = shapes.Result(0, 0, False, provider=result.provider)
                 bare.prompt = result.prompt and replace(result.prompt, raw=None)
@@ -77,7 +84,8 @@ class _Results:
         name = ascii(name[:100])[1:-1].replace("/", "?")
         self._sections[name] += 1
         if len(self._sections) > _MOST_SECTIONS:
-            raise self._source.refusal(f"A file may have {_MOST_SECTIONS} sections at most.")
+            problem = _("A file may have %(limit)d sections at most.")
+            raise self._source.refusal(problem % {"limit": _MOST_SECTIONS})
         self._spool.add(name, self._sections[name], 0, record)
         self._note([name, record])
 
@@ -150,7 +158,7 @@ class _Results:
 
     def _groups(self) -> Iterator[list[Spooled]]:
         by_test = groupby(self._spool.entries(_CELLS), key=lambda entry: entry.major)
-        return (list(entries) for _, entries in by_test)
+        return (list(entries) for _test, entries in by_test)
 
     def _rows(self) -> Iterator[RecordedRow]:
         repeat = self._stated_repeat()
@@ -197,8 +205,8 @@ class _Results:
             try:
                 section.import_section(arrival, self._spool.read(name))
             except (msgspec.ValidationError, UnicodeError) as error:
-                problem = f"The section “{name}” cannot be read: {error}."
-                raise self._source.refusal(problem) from None
+                problem = _("The section “%(name)s” cannot be read: %(cause)s.")
+                raise self._source.refusal(problem % {"name": name, "cause": error}) from None
 
     def _cell_ids(self, run: Run) -> dict[str, int]:
         return {

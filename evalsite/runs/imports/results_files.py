@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from typing import Any
 
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
+
 from evalsite.configs.findings import refusal
 from evalsite.configs.plan import Place
 from evalsite.configs.tables import read_table
@@ -18,6 +21,9 @@ Trail = tuple[str, ...]
 _RESULTS, _TESTS, _SECTIONS = ("results", "results"), ("config", "tests"), ("evalsite", "sections")
 _OPENED = {(), ("results",), ("config",), ("evalsite",), _SECTIONS}
 _KEPT = ("results", "config", "evalsite", "runtimeOptions")
+_BAD_HEAD = gettext_noop("This file cannot be read: %(cause)s.")
+_BAD_RESULT = gettext_noop("Result %(number)d cannot be read: %(cause)s.")
+_BAD_TEST = gettext_noop("Result %(number)d's test cannot be read: %(cause)s.")
 _MOST_TESTS_KEPT = 1_000  # In the config's text. The rows hold them all.
 
 
@@ -28,7 +34,7 @@ def holds_results(source: Source) -> bool:
     with source.json() as stream:
         if _is_document(source, stream):
             return True
-        first, _ = next(stream.records(), (None, None))
+        first, _place = next(stream.records(), (None, None))
     return (
         isinstance(first, dict)
         and "success" in first
@@ -52,20 +58,22 @@ class ResultsFile:
 
     @property
     def head(self) -> shapes.Head:
-        return shapes.shaped(self.written, shapes.Head, Place(self.source.name), "This file")
+        return shapes.shaped(self.written, shapes.Head, Place(self.source.name), _BAD_HEAD)
 
     def results(self) -> Iterator[tuple[shapes.Result, Place]]:
         count = 0
         with closing(self._records()) as records:
             for count, (record, place) in enumerate(records, 1):
-                result = shapes.shaped(record, shapes.Result, place, f"Result {count}")
+                result = shapes.shaped(record, shapes.Result, place, _BAD_RESULT, count)
                 for test in (result.test_case, result.evalsite and result.evalsite.planned):
-                    shapes.shaped(test or {}, shapes.WrittenTest, place, f"Result {count}'s test")
+                    shapes.shaped(test or {}, shapes.WrittenTest, place, _BAD_TEST, count)
                 yield result, place
         if not count:
             raise self.source.refusal(
-                "This file holds no results. promptfoo writes them under `results.results`, with "
-                "`eval -o FILE.json` or `export eval`."
+                _(
+                    "This file holds no results. promptfoo writes them under `results.results`, "
+                    "with `eval -o FILE.json` or `export eval`."
+                )
             )
 
     def _records(self) -> Any:
@@ -89,7 +97,7 @@ class ResultsFile:
                 self._check_version(stream.place)
                 yield from stream.items()
             elif start == "[" and trail == _SECTIONS:
-                for record, _ in stream.items():
+                for record, _place in stream.items():
                     self._on_section(key, record)
             elif start == "[" and (inner == _TESTS or inner[0] not in _KEPT):
                 self._skim(stream, inner)
@@ -101,14 +109,17 @@ class ResultsFile:
         if (version := str(self.written["results"].get("version", 3))[:20]) != "3":
             raise refusal(
                 place,
-                f"These results are in version {version} of promptfoo's format. Only version 3 "
-                "can be read: run the eval again with a current promptfoo.",
+                _(
+                    "These results are in version %(version)s of promptfoo's format. Only "
+                    "version 3 can be read: run the eval again with a current promptfoo."
+                )
+                % {"version": version},
             )
 
     def _skim(self, stream: JsonStream, trail: Trail) -> None:
         """A list that may be too long to hold."""
         position, kept = stream.position, list[Any]()
-        for item, _ in stream.items():
+        for item, _place in stream.items():
             if len(kept) <= _MOST_TESTS_KEPT and stream.position - position < MAX_RECORD_SIZE:
                 kept.append(item)
         size = stream.position - position
@@ -119,9 +130,10 @@ class ResultsFile:
         if trail[0] not in _KEPT or value is None or trail[:2] == _SECTIONS:
             return
         if not trail[1:] and not isinstance(value, dict):
-            raise self.source.refusal(f"This is not a results file: `{trail[0]}` is not a map.")
+            problem = _("This is not a results file: `%(key)s` is not a map.")
+            raise self.source.refusal(problem % {"key": trail[0]})
         self._kept_size += size
         if self._kept_size > 3 * MAX_RECORD_SIZE:
-            limit = 3 * MAX_RECORD_SIZE // 10**6
-            raise self.source.refusal(f"The config and prompts may come to {limit} MB at most.")
+            problem = _("The config and prompts may come to %(limit)d MB at most.")
+            raise self.source.refusal(problem % {"limit": 3 * MAX_RECORD_SIZE // 10**6})
         self.written[trail[0]].update({trail[1]: value} if trail[1:] else value)

@@ -6,6 +6,8 @@ import re
 from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
+from django.utils.translation import gettext as _
+
 from evalsite.configs.findings import refusal
 from evalsite.configs.plan import Place
 from evalsite.configs.tables import WORKBOOK_ENDINGS
@@ -79,8 +81,8 @@ def find_column(header: Sequence[str], wanted: str, place: Place) -> str:
     for matches in (lambda name: name == wanted, lambda name: _words(name) == _words(wanted)):
         if found := next(filter(matches, header), None):
             return found
-    known = listed(header, limit=30)
-    raise refusal(place, f"There is no column {quoted(wanted)}. The table has {known}.")
+    problem = _("There is no column %(name)s. The table has %(columns)s.")
+    raise refusal(place, problem % {"name": quoted(wanted), "columns": listed(header, limit=30)})
 
 
 def with_role(roles: Roles, role: Role) -> list[str]:
@@ -90,11 +92,15 @@ def with_role(roles: Roles, role: Role) -> list[str]:
 def check_roles(roles: Roles, place: Place) -> None:
     if not with_role(roles, Role.OUTPUT):
         if {"input", "ideal"} <= roles.keys():
-            advice = "To use OpenAI Evals samples, name the file under `tests` in a config."
-            raise refusal(place, f"This file holds tests, and no outputs. {advice}")
-        problem = f"Say which columns hold outputs: {listed(list(roles), 'or', 30)}."
+            problem = _(
+                "This file holds tests, and no outputs. To use OpenAI Evals samples, name the "
+                "file under `tests` in a config."
+            )
+            raise refusal(place, problem)
+        problem = _("Say which columns hold outputs: %(columns)s.")
         if place.file.lower().endswith(WORKBOOK_ENDINGS):
-            problem += " If the table is on another sheet, name that sheet."
-        raise refusal(place, problem)
+            problem += " " + _("If the table is on another sheet, name that sheet.")
+        raise refusal(place, problem % {"columns": listed(list(roles), "or", 30)})
     if (references := with_role(roles, Role.REFERENCE))[1:]:
-        raise refusal(place, f"Say which one is the reference: {listed(references, 'or')}.")
+        problem = _("Say which one is the reference: %(columns)s.")
+        raise refusal(place, problem % {"columns": listed(references, "or")})

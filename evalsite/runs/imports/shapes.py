@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
+from django.utils.translation import gettext as _
 from msgspec import Struct, field
 
 from evalsite.configs.findings import refusal
@@ -128,8 +129,9 @@ class Head(Shape):
     evalsite: RunAdditions | None = None
 
 
-def shaped(value: Any, shape: type[T], place: Place, what: str) -> T:
+def shaped(value: Any, shape: type[T], place: Place, problem: str, number: int = 0) -> T:
+    """`problem` is a sentence with places for the `number` and the `cause`."""
     try:
         return msgspec.convert(value, shape)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise refusal(place, f"{what} cannot be read: {error}.") from None
+        raise refusal(place, _(problem) % {"number": number, "cause": error}) from None

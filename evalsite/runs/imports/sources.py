@@ -11,11 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from evalsite.configs.files import reading
 from evalsite.configs.findings import refusal
 from evalsite.configs.plan import ConfigError, Place
 from evalsite.runs.drafts import MAX_CELLS, MAX_UNTRUSTED_CELLS
-from evalsite.runs.imports.jsonstream import JsonStream
+from evalsite.runs.imports.jsonstream import JsonStream, past_limit
 
 JSON_ENDINGS = (".json", ".jsonl", ".ndjson")
 MAX_UNPACKED_UPLOAD = 2_000_000_000
@@ -46,7 +48,8 @@ class Source:
     def check_size(self, cells: int) -> None:
         limit = MAX_UNTRUSTED_CELLS if isinstance(self.data, bytes) else MAX_CELLS
         if cells > limit:
-            raise self.refusal(f"This holds more than {limit:,} cells, which is the limit.")
+            problem = _("This holds more than %(limit)s cells, which is the limit.")
+            raise past_limit(Place(self.name), problem, limit)
 
     def refusal(self, message: str) -> ConfigError:
         return refusal(Place(self.name), message)
@@ -64,7 +67,7 @@ class Source:
                 most = MAX_UNPACKED_UPLOAD if isinstance(data, bytes) else None
                 stream = JsonStream(text, self.name, most)
                 if not stream.peek():
-                    raise self.refusal("This file is empty.")
+                    raise self.refusal(_("This file is empty."))
                 yield stream
             except (gzip.BadGzipFile, zlib.error, EOFError):
-                raise self.refusal("This is not a gzip file, or it is damaged.") from None
+                raise self.refusal(_("This is not a gzip file, or it is damaged.")) from None
