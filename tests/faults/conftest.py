@@ -38,13 +38,13 @@ class Team(ExitStack):
         self.postgresql = self.enter_context(Server(lambda: serving(signal.SIGQUIT)))
         self.redis = self.enter_context(Server(lambda: redis(self._queue_port)))
         self.url = f"postgres://postgres@127.0.0.1:{self.port}"
-        self._connect = lambda: psycopg.connect(f"{self.url}/postgres", autocommit=True)
+        self.connect = lambda: psycopg.connect(f"{self.url}/postgres", autocommit=True)
         migrated = Installation(root).run("list", env=self.new_database("template0"))
         assert migrated.returncode == 0, migrated.stderr
 
     def new_database(self, template="site_1"):
         self._count += 1
-        with self._connect() as connection:
+        with self.connect() as connection:
             connection.execute(f"CREATE DATABASE site_{self._count} TEMPLATE {template}")
         return {
             "EVALSITE_DATABASE_URL": f"{self.url}/site_{self._count}",

@@ -1,9 +1,13 @@
 """The database, the broker and the disk fail under a run."""
 
 import resource
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import pytest
@@ -135,3 +139,63 @@ def test_a_worker_waits_for_room_on_the_disk(site):
         resource.prlimit(pid, resource.RLIMIT_FSIZE, room_for(resource.RLIM_INFINITY))
     waiting.process.wait(90)
     site.assert_whole()
+
+
+@contextmanager
+def small_disk():
+    with tempfile.TemporaryDirectory(prefix="evalsite-disk-") as folder:
+        mount = ["mount", "-t", "tmpfs", "-o", "size=40m", "tmpfs", folder]
+        if subprocess.call(mount, stderr=subprocess.DEVNULL):
+            pytest.skip("Only root can mount a small file system")
+        try:
+            yield Path(folder)
+        finally:
+            subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+@pytest.fixture
+def fill_postgresql(site, team):
+    """Moves the site's tables to a disk of their own. Gives a function that fills it for a time."""
+    name = site.env["EVALSITE_DATABASE_URL"].rpartition("/")[2]
+
+    @contextmanager
+    def full():
+        with suppress(OSError), (disk / "filler").open("wb", buffering=0) as filler:
+            while True:
+                filler.write(bytes(4096))
+        yield
+        (disk / "filler").unlink()
+
+    with small_disk() as disk, team.connect() as database:
+        shutil.chown(disk, "postgres")
+        database.execute(f"CREATE TABLESPACE {name} LOCATION '{disk}'")
+        database.execute(f"ALTER DATABASE {name} SET TABLESPACE {name}")
+        yield full
+        database.execute(f"DROP DATABASE {name} WITH (FORCE)")
+        database.execute(f"DROP TABLESPACE {name}")
+
+
+@slow
+def test_a_worker_waits_for_room_under_postgresql(site, team, fill_postgresql):
+    people, worker = site.bring_people("--no-worker"), site.worker()
+    waiting = site.start_run("--queue")
+    people.wait_for_work()
+    with fill_postgresql():
+        site.go_on()
+        worker.wait_for("The disk is full")
+        time.sleep(2 * LEASE_SECONDS)
+        assert people.ask("GET", "runs/2/").json()["state"] == "running"
+    waiting.process.wait(90)
+    site.assert_whole()
+
+
+@slow
+def test_an_eval_says_that_postgresql_is_full_and_can_be_resumed(site, team, fill_postgresql):
+    started = site.start_run()
+    with fill_postgresql():
+        site.go_on()
+        assert started.process.wait(60) == 1
+    assert "The disk is full" in started.output()
+    assert "Traceback" not in started.output()
+    assert site.run("eval", "--resume").returncode == 0
+    site.assert_whole(paid_twice=2 * IN_FLIGHT)
