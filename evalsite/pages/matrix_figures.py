@@ -24,7 +24,8 @@ from evalsite.stats.rates import Estimate
 _FIGURES_AT_FIRST = 4
 _MOST_FIGURES = 40
 _ROWS_READ_INLINE = 3_000
-_CELLS_READ_INLINE = 2_000
+_CELLS_READ_INLINE = 600
+_COLUMNS_COMPARED_INLINE = 12  # Every pair of them is tested.
 
 
 @dataclass(slots=True)
@@ -47,7 +48,9 @@ class Bar(NamedTuple):
 
 def overview(view: MatrixView) -> dict[str, Any]:
     run, overall = view.run, view.summary.overall
-    slow = run.row_count > _ROWS_READ_INLINE and needs_every_row(run, view.summary, view.shown)
+    slow = len(view.shown) > _COLUMNS_COMPARED_INLINE or (
+        run.row_count > _ROWS_READ_INLINE and needs_every_row(run, view.summary, view.shown)
+    )
     decided = overall.counted("decided")
     phrases = {
         "rules": _("%(count)s settled by rules"),

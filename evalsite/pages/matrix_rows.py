@@ -17,7 +17,7 @@ from evalsite.runs.grid import Glimpse, Line, lines_of
 from evalsite.runs.leads import tally_of
 
 _CELLS_A_PAGE = 72
-_FEWEST_LINES, _MOST_LINES = 8, 24
+_FEWEST_LINES, _MOST_LINES = 4, 24
 _SHORT_OUTPUT, _LONG_OUTPUT = 400, 4_000
 _MOST_VARS, _VAR_LENGTH = 4, 160
 # The score is in the cell already, and its few lines are better spent on the cause that follows.

@@ -35,7 +35,7 @@ def finished_rounds(sample: Sample) -> int:
 
 
 def standing_labels(sample: Sample) -> LabelQuerySet:
-    return Label.objects.standing().filter(item__sample=sample)
+    return Label.objects.standing().filter(item__id__range=sample.id_range)
 
 
 class Evidence:
@@ -61,7 +61,7 @@ class Evidence:
     @cached_property
     def answers(self) -> dict[int, list[Answer]]:
         """By stratum. Only what the random order has reached counts: an override alone does not."""
-        picks = Pick.objects.filter(item__sample=self.sample)
+        picks = Pick.objects.filter(item__in=standing_labels(self.sample).values("item"))
         decided = picks.filter(settled_by_a_person("cell__"), cell__status__in=("pass", "fail"))
         overrides = dict(decided.values_list("cell_id", "cell__status"))
         answers = defaultdict(list)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
 
+from django.db.models import Sum
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
@@ -67,7 +68,8 @@ class Findings:
     def left(self) -> int:
         if self.sample.kind == Sample.Kind.PRACTICE:
             return 0
-        return sum(self.sample.items.filter(missing__gt=0).values_list("missing", flat=True))
+        waiting = self.sample.items.filter(missing__gt=0)
+        return int(waiting.aggregate(left=Sum("missing", default=0))["left"])
 
     @cached_property
     def alpha(self) -> tuple[float | None, int]:

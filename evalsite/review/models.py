@@ -39,6 +39,11 @@ class Sample(models.Model):
     def get_absolute_url(self) -> str:
         return f"/samples/{self.pk}/"
 
+    @property
+    def id_range(self) -> tuple[int, int]:
+        """Of its items and picks."""
+        return self.pk * IDS_A_RUN, (self.pk + 1) * IDS_A_RUN - 1
+
     def id_for(self, cell_id: int) -> int:
         """Of the cell's item or pick. Worked out, so that none is stored twice."""
         return self.pk * IDS_A_RUN + cell_id % IDS_A_RUN

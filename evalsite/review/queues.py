@@ -13,7 +13,7 @@ from django.utils.translation import gettext_lazy as _
 
 from evalsite.accounts.models import User
 from evalsite.review.disputes import labels_on
-from evalsite.review.evidence import Evidence
+from evalsite.review.evidence import Evidence, standing_labels
 from evalsite.review.models import Dispute, Pick, Sample
 from evalsite.runs import rollups
 from evalsite.runs.adjudications import MAX_CELLS_AT_ONCE, StaleVerdict, adjudicate_many
@@ -69,7 +69,8 @@ def lengths(run: Run) -> dict[str, int]:
 def _ties(run: Run) -> list[int]:
     tied: set[int] = set()
     for sample in run.samples.filter(kind=Sample.Kind.ESTIMATE):
-        still_asked = Pick.objects.filter(item__sample=sample, item__missing__gt=0)
+        labelled = Pick.objects.filter(item__in=standing_labels(sample).values("item"))
+        still_asked = labelled.filter(item__missing__gt=0)
         skipped = () if sample.closed else still_asked.values_list("cell_id", flat=True)
         tied |= set(Evidence(sample).undecided_cells()).difference(skipped)
     return sorted(tied)

@@ -81,10 +81,8 @@ DEMANDS = {name: pair for names, pair in _FAMILIES.items() for name in names.spl
 def demand_of(assertion: Assertion, value: Any) -> tuple[str, str]:
     """A line, and whatever of `value` it has no room for."""
     if assertion.type in PROGRAMS:
-        rule = (
-            _("Must break a rule in code") if assertion.negated else _("Must meet a rule in code")
-        )
-        return str(rule), "" if assertion.type == "webhook" else as_text(value)
+        rules = gettext("Must meet a rule in code"), gettext("Must break a rule in code")
+        return rules[assertion.negated], "" if assertion.type == "webhook" else as_text(value)
     if assertion.type in _RUBRICS and value:
         text = "\n".join(map(as_text, value)) if isinstance(value, list) else as_text(value)
         return gettext("This must not be true: %s") % text if assertion.negated else text, ""
@@ -115,9 +113,8 @@ def _in_words(value: Any, *, counts: bool) -> str:
         return _limits(value) if isinstance(value, Mapping) else as_text(value)
     if isinstance(value, Mapping):
         return as_text(value)
-    return ", ".join(
-        f"“{as_text(each)}”" for each in (value if isinstance(value, list) else [value])
-    )
+    values = value if isinstance(value, list) else [value]
+    return ", ".join(f"“{as_text(each)}”" for each in values)
 
 
 def _limits(value: Mapping[str, Any]) -> str:

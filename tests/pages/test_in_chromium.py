@@ -78,8 +78,8 @@ def test_rows_load_on_scroll_and_fill_in_live(visit, editor, project):
     run = planned_run(config(TESTS[:4] * 15), project, local=False)
     page = visit(editor, run.get_absolute_url())
     expect(page.locator("#run-state")).to_contain_text("Waiting for a worker")
-    page.locator("#r23").scroll_into_view_if_needed()
-    page.locator("#r47").scroll_into_view_if_needed()
+    for row in ("#r23", "#r47"):  # In one step: a poll may redraw the row at any moment.
+        page.locator(row).evaluate("row => document.getElementById(row.id).scrollIntoView()")
     expect(page.locator("td.absent")).to_have_count(120)
     expect(page.locator("#headers")).to_be_in_viewport()
     review = page.locator("#run-actions").get_by_role("link", name="Review")

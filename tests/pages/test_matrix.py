@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 
 import pytest
@@ -98,8 +99,9 @@ def test_queries_do_not_grow_with_the_run(editor_client, project):
     def queries(run, path):
         with CaptureQueriesContext(connection) as captured:
             assert editor_client.get(path).status_code == 200
-        # What waits for people is counted, but that does not grow with the run's cells.
-        sent = [each["sql"] for each in captured if 'FROM "review_' not in each["sql"]]
+        # People's work is counted, but that does not grow with the run's cells.
+        human = re.compile('FROM "(review_|runs_adjudication)')
+        sent = [each["sql"] for each in captured if not human.search(each["sql"])]
         assert not [sql for sql in sent if "OFFSET" in sql or "COUNT(" in sql]
         return len(captured)
 
