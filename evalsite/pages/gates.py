@@ -66,7 +66,9 @@ def decision_page(request: PageRequest, decision_id: int) -> HttpResponse:
     same_run = decisions.listed_decisions().filter(
         suite=decision.suite, run_number=decision.run_number
     )
-    history = list(same_run.defer("report", "recipes").order_by("-pk")[:_MOST_LISTED])
+    history = decisions.without_repeats(
+        same_run.defer("report", "recipes").order_by("-pk")[:_MOST_LISTED]
+    )
     context = {
         "decision": decision,
         "suite": decision.suite,
@@ -89,6 +91,7 @@ def suite_gate(request: PageRequest, suite_id: int) -> HttpResponse:
     history, before = page_of(request, listed, "pk")
     versions = suite.policies.select_related("actor").order_by("-number")[:_MOST_LISTED]
     policies = [(each, policy_in_words(stored_policies.policy_of(each))) for each in versions]
+    history = decisions.without_repeats(history)
     context = {"suite": suite, "history": history, "before": before, "policies": policies}
     return render(request, "reports/suite_gate.html", context)
 

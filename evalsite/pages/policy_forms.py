@@ -41,7 +41,7 @@ class RequirementForm(forms.Form):
     rule = forms.ChoiceField(label=_("Must"), initial="min", choices=_RULES)
     limit = _text(_("Limit, like 85% or 0.85"))
     where = _text(_("Tests, like tier: critical"), placeholder=_("Every test"))
-    column = _text(_("Only the column"), list="columns", placeholder=_("Any"))
+    column = _text(_("Only the column"), list="columns")
     exact = forms.BooleanField(label=_("Exact"), required=False)
 
     def __init__(self, *, metrics: Iterable[str], **options: Any) -> None:

@@ -62,11 +62,12 @@ def _tests_in_slice(request: PageRequest, run: Run, slices: Slices) -> dict[str,
     chosen, end = slices.slices[at], start + TESTS_A_PAGE
     rows = chosen.rows[start:end]
     titles, sides = titles_of(run, rows), sides_of(run, column, rows, "fep", OUTPUT_LENGTH)
+    tests = [(titles[row], sides[row]) for row in rows if row in sides]
     following = urlencode({"by": slices.key, "slice": at, "column": column, "from": end})
     return {
         "chosen": chosen,
         "column": column,
-        "tests": [(titles[row], sides[row]) for row in rows if row in sides],
+        "tests": sorted(tests, key=lambda test: test[1].status == "pass"),
         "next_url": end < chosen.tests and f"?{following}",
     }
 

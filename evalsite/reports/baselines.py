@@ -45,12 +45,12 @@ def required_pin(run: Run) -> Run:
 
 
 def usual_baseline(run: Run) -> Run | None:
-    """To compare with, when none is named. A gate never falls back like this."""
+    """To compare with, when none is named: an earlier run if it can. A gate never falls back."""
+    pinned = pinned_for(run)
+    if pinned and pinned.number < run.number:
+        return pinned
     earlier = shown_runs().filter(suite_id=run.suite_id, number__lt=run.number)
-    return (
-        pinned_for(run)
-        or earlier.filter(state=Run.State.DONE).order_by("filtered", "-number").first()
-    )
+    return earlier.filter(state=Run.State.DONE).order_by("filtered", "-number").first() or pinned
 
 
 def pin_baseline(*, run: Run, actor: User | None) -> None:

@@ -8,6 +8,7 @@ from itertools import islice
 from django.utils.translation import gettext as _
 from msgspec import Struct
 
+from evalsite.reports.changed_tests import sides_of, titles_of
 from evalsite.reports.comparisons import mean_figure, rate_figure
 from evalsite.reports.memos import remembered
 from evalsite.reports.pairing import no_such
@@ -20,9 +21,10 @@ from evalsite.stats.means import Scale
 from evalsite.stats.rates import Tally
 
 BINS = 10
-MOST_SLICES = 50
+_MOST_SLICES = 50
 _MOST_KEYS = 100
 _MOST_METRICS = 40
+_MOST_FLAKY = 50
 _VALUE_LENGTH = 200
 
 
@@ -48,11 +50,21 @@ class ColumnProfile(Struct):
     cost: float | None  # A cell's mean.
 
 
+class FlakyTest(Struct):
+    title: str
+    column_name: str
+    cell: int  # A repeat that failed.
+    passes: int
+    repeats: int
+
+
 class Breakdown(Struct):
     columns: list[ColumnProfile]
     metrics: list[MetricProfile]
     missed_assertions: dict[str, int]  # Rows on which each failed or broke, most first.
     keys: list[str]  # What it can be sliced by: `metadata.NAME` or `vars.NAME`.
+    flaky_count: int  # Tests whose repeats disagree, counted in each column.
+    flaky: list[FlakyTest]  # The first of them.
 
 
 class Slice(Struct):
@@ -91,7 +103,21 @@ def _breakdown(sheet: Sheet) -> Breakdown:
         keys += [f"{field}.{name}" for name, _tests in names.most_common(_MOST_KEYS)]
     names_shown = islice(dict.fromkeys([SCORE, *sheet.metrics]), _MOST_METRICS)
     missed = Counter(summary.marks_under("check:")).most_common(_MOST_KEYS)
-    return Breakdown(columns, [_profile(sheet, name) for name in names_shown], dict(missed), keys)
+    metrics = [_profile(sheet, name) for name in names_shown]
+    return Breakdown(columns, metrics, dict(missed), keys, *_flaky(sheet))
+
+
+def _flaky(sheet: Sheet) -> tuple[int, list[FlakyTest]]:
+    count, listed = 0, list[FlakyTest]()
+    for column, name in enumerate(sheet.names if sheet.repeats else ()):
+        tests = zip(sheet.first_rows, sheet.series(column), strict=True)
+        rows = [row for row, tally in tests if tally.is_flaky]
+        count += len(rows)
+        if rows := rows[: _MOST_FLAKY - len(listed)]:
+            titles = titles_of(sheet.run, rows)
+            for row, side in sides_of(sheet.run, column, rows, "fep", length=1).items():
+                listed.append(FlakyTest(titles[row], name, side.cell, side.passes, side.repeats))
+    return count, listed
 
 
 def _by_machine(sheet: Sheet, column: int, metric: str) -> Counter[Tally]:
@@ -137,7 +163,7 @@ def _slices(sheet: Sheet, key: str) -> Slices:
     columns = [sheet.series(at) for at in range(len(sheet.names))]
     fails = list(map(sum, zip(*(map(_fails, column) for column in columns), strict=True)))
     failures = {value: sum(map(fails.__getitem__, tests)) for value, tests in groups.items()}
-    worst = sorted(groups, key=lambda value: (-failures[value], -len(groups[value])))[:MOST_SLICES]
+    worst = sorted(groups, key=lambda value: (-failures[value], -len(groups[value])))[:_MOST_SLICES]
     slices = []
     for value in sorted(worst, key=lambda value: -failures[value] / len(groups[value])):
         tests = sorted(groups[value], key=lambda at: not fails[at])

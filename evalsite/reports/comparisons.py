@@ -196,7 +196,7 @@ def _kinds(now: Tally, was: Tally) -> list[str]:
         "newly_failing": both and now.best_share < was.share,
         "newly_passing": both and now.share > was.best_share,
         "errored": both and now.errors + was.errors,
-        "flaky": any(0 < each.passes < each.cells - each.errors for each in (now, was)),
+        "flaky": now.is_flaky or was.is_flaky,
         "added": now.cells and not was.cells,
         "removed": was.cells and not now.cells,
     }

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
+from itertools import groupby
 
 import msgspec
 from django.core.exceptions import ValidationError
@@ -130,10 +131,8 @@ def _stored(
     english, recipes = in_english(report)
     earlier = run.decisions.filter(policy_digest=digest, policy_version=version)
     if last := earlier.order_by("-pk").first():
-        was = msgspec.convert(last.report, GateReport)
-        if was == msgspec.convert(english, GateReport) or (
-            unasked and _answer(was) == _answer(report)
-        ):
+        was, now = (msgspec.convert(each, GateReport) for each in (last.report, english))
+        if was == now or (unasked and _answer(was) == _answer(now)):
             return last
     decision = Decision.objects.create(
         suite_id=run.suite_id,
@@ -148,12 +147,14 @@ def _stored(
         recipes=recipes,
         actor=actor,
     )
-    announcements.announce_decision(decision)
+    if not (last and last.gist == decision.gist):
+        announcements.announce_decision(decision)
     return decision
 
 
 def _answer(report: GateReport) -> list[object]:
-    findings = [(each.verdict, each.figure is None) for each in report.requirements]
+    """Figures may move. But with no figure, the advice is all that a requirement has to say."""
+    findings = [(each.verdict, each.figure is None and each.advice) for each in report.requirements]
     return [
         report.verdict,
         report.rests_on_overrides,
@@ -217,6 +218,16 @@ def waive(*, decision: Decision, actor: User, reason: str) -> Waiver:
 
 def listed_decisions() -> QuerySet[Decision]:
     return Decision.objects.select_related("waiver__actor", "policy_version", "actor")
+
+
+def without_repeats(newest_first: Iterable[Decision]) -> list[Decision]:
+    """Of records in a row that say the same, the newest, and any that was waived."""
+    return [
+        each
+        for _gist, alike in groupby(newest_first, key=lambda decision: decision.gist)
+        for at, each in enumerate(alike)
+        if at == 0 or hasattr(each, "waiver")
+    ]
 
 
 def standing_decisions(run_ids: Iterable[int]) -> dict[int, Decision]:

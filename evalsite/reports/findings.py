@@ -79,6 +79,8 @@ class Demand:
         value = wording.amount(figure.value, near=self.bound.value, **style)
         if self.is_change and self.is_share:
             value = wording.points(value)
+        if self.is_change:
+            value = _("A change of %s") % value
         span = wording.span(figure, near=self.bound.value, **style)
         words = {"value": value, "over": over, "span": span}
         if figure.value is None:

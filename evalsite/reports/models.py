@@ -87,6 +87,12 @@ class Decision(Record):
     def headline(self) -> str:
         return worded(self.headline_recipe)
 
+    @property
+    def gist(self) -> tuple[object, ...]:
+        """The same for two records that differ only in their figures or advice."""
+        inputs = self.run_number, self.baseline_id, self.policy_digest, self.policy_version_id
+        return *inputs, self.verdict, self.headline_recipe
+
     @classmethod
     def obstacle_to_deleting(cls, run: Run, actor: User) -> str:
         gated = cls.objects.filter(models.Q(run=run) | models.Q(baseline=run)).exists()

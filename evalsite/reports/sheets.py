@@ -7,7 +7,15 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from evalsite.reports.leniency import graders_that_cannot_fail
-from evalsite.reports.scans import NOTHING, OWN_SCORE, UNKNOWN, Graders, fresh_scan, kept_scan
+from evalsite.reports.scans import (
+    NOTHING,
+    OWN_SCORE,
+    UNKNOWN,
+    Graders,
+    Outcome,
+    fresh_scan,
+    kept_scan,
+)
 from evalsite.reports.shapes import PASS_RATE, SCORE, RunFacts
 from evalsite.runs.listing import columns_of
 from evalsite.runs.models import Column, Run
@@ -115,10 +123,14 @@ class Sheet:
                     rows[at] = UNKNOWN
         return rows
 
+    @cached_property
+    def _outcomes_by_assertions(self) -> set[tuple[str, Outcome]]:
+        assertions = [self.graders[test][1] for test in self._tests]
+        return {pair for column in self._cells for pair in zip(assertions, column, strict=True)}
+
     def _assertions_without(self, name: str) -> set[str]:
         """The lists of assertions that are seen to give no such score when nothing breaks."""
-        assertions = [self.graders[test][1] for test in self._tests]
-        seen = {pair for column in self._cells for pair in zip(assertions, column, strict=True)}
+        seen = self._outcomes_by_assertions
         whole = {digests for digests, each in seen if each.status and not each.broken}
         return whole - {digests for digests, each in seen if name in each.scores}
 

@@ -30,6 +30,10 @@ class Tally(NamedTuple):
     def best_share(self) -> float:
         return (self.passes + self.errors) / self.cells
 
+    @property
+    def is_flaky(self) -> bool:
+        return 0 < self.passes < self.cells - self.errors
+
 
 def wilson(rate: float, size: float, z: float = Z) -> tuple[float, float]:
     centre = rate + z * z / (2 * size)

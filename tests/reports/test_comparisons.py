@@ -109,7 +109,7 @@ def test_columns_pair_by_label_and_are_corrected_for_their_number(project):
     )
 
 
-def test_repeats_are_one_test_and_flaky_ones_are_listed(project, editor):
+def test_repeats_are_one_test_and_flaky_ones_are_listed(project, editor, editor_client):
     old, new = (run_of(project, "pp", evaluateOptions={"repeat": 3}) for _ in range(2))
     assert compare_runs(old, new).comparison.columns[0].counts["flaky"] == 0
     adjudicate(cell_id=new.first_id + 1, actor=editor, verdict="fail", note="", revision=0)
@@ -117,6 +117,9 @@ def test_repeats_are_one_test_and_flaky_ones_are_listed(project, editor):
     (test,) = changed_tests(old, new, compared, 0, "flaky", slice(9))
     assert (test.candidate.status, test.candidate.passes, test.candidate.repeats) == ("fail", 2, 3)
     assert compared.comparison.columns[0].pass_rate.change.tests == 2
+    page = editor_client.get(f"/runs/{new.pk}/breakdown/").text
+    for shown in (f'href="/cells/{new.first_id + 1}/"', "2 of 3 passed", "Graders alone: 100%"):
+        assert shown in page
 
 
 def test_a_kept_scan_serves_until_a_verdict_changes(project, editor, monkeypatch):

@@ -373,6 +373,18 @@ def test_open_disputes(project, editor):
     assert gate(run, wanted).verdict == "fail"
 
 
+def test_records_that_say_the_same_are_listed_once(project, admin, editor):
+    run, wanted = run_of(project, "pp"), {"metric": "human_pass_rate", "min": 0.5}
+    assert "Draw a sample" in gate(run, wanted).requirements[0].advice
+    sampling.draw(run=run, actor=editor, plan=Plan())
+    decisions.recheck_if_changed(run)
+    new, old = run.decisions.order_by("-pk")
+    assert "Finish the review round" in decisions.report_of(new).requirements[0].advice
+    assert decisions.without_repeats([new, old]) == [new]
+    decisions.waive(decision=old, actor=admin, reason="Hotfix")
+    assert decisions.without_repeats([new, old]) == [new, old]
+
+
 def test_no_disputes_is_no_pass_until_the_round_is_over(project, editor):
     run, wanted = (
         run_of(project, "pp", evalsite={"review": {"size": 2}}),
