@@ -55,6 +55,21 @@ class Assertion(Struct, eq=False, dict=True):
     def kind(self) -> str:
         return self.declaration.kind if self.declaration else "group"
 
+    @property
+    def asks_a_model(self) -> bool:
+        return self.type == "select-best" or (self.kind == "judge" and self.type != "webhook")
+
+    def judges(self, options: Mapping[str, Any]) -> list[Any]:
+        """Each seat's judge as the config names it, given the test's options. None is the default.
+
+        It is empty for a check that asks no model, and for a group.
+        """
+        if not self.asks_a_model:
+            return []
+        panel = self.arguments.get("judges")
+        seats = panel if panel and isinstance(panel, list) else [self.spec.get("provider")]
+        return [seat or options.get("provider") for seat in seats]
+
     def check_for(self, subject: Subject) -> Check:
         if self.check is not None:
             return self.check
@@ -75,7 +90,7 @@ class Assertion(Struct, eq=False, dict=True):
         value = self.spec.get("value", "") if value is None else value
         threshold = self.declaration.parameters.get("threshold")
         must = self.declaration.must.format(
-            value=quoted(value),
+            value=self.declaration.check.worded(value),
             threshold=self.arguments.get("threshold", threshold and threshold.default),
         )
         return f"Must not {must}" if self.negated else f"Must {must}"

@@ -54,6 +54,11 @@ class Check(Struct, frozen=True, dict=True):
         raise NotImplementedError
 
     @classmethod
+    def worded(cls, value: Any) -> str:
+        """A value, as written or rendered, for the check's title."""
+        return quoted(value)
+
+    @classmethod
     def reads_file(cls, reference: str) -> bool:
         """Whether this `file://` value goes to the check as it is, and is not loaded for it."""
         return False

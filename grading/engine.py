@@ -82,8 +82,8 @@ def grade_cell(
         return _unchecked(assertions, unasked, subject)
     try:
         threshold = optional_number(subject.test, "threshold")
-        if not subject.transformed and (transform := transform_of(subject)):
-            subject = transformed(subject, transform)
+        if not subject.transformed and (transform := transform_of(subject.options)):
+            subject = transformed(subject, transform, subject.source)
     except Exception as error:
         return _unchecked(assertions, error_outcome(error), replace(subject, output=None))
     if not assertions:
@@ -117,8 +117,9 @@ def grade_cell(
     return apply_scoring_function(scoring_function, result, subject) if scoring_function else result
 
 
-def transform_of(subject: Subject) -> str | None:
-    return subject.options.get("transform") or subject.options.get("postprocess")
+def transform_of(options: Mapping[str, Any]) -> str | None:
+    """The script that a test's options apply to its output, under either of its names."""
+    return options.get("transform") or options.get("postprocess")
 
 
 def _result(

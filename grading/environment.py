@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -24,6 +25,10 @@ class Environment:
     @cached_property
     def untrusted(self) -> Environment:
         return replace(self, trusted=False, filters={}, variables={})
+
+    def variable(self, name: str) -> str:
+        """An environment variable, or nothing. Untrusted text sees none."""
+        return self.variables.get(name, os.environ.get(name, "")).strip() if self.trusted else ""
 
     def path(self, reference: str) -> Path:
         """The only way from a config's text to a file."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -67,12 +67,10 @@ def subject_for(assertion: Assertion, subject: Subject) -> Subject:
     return transformed(subject, assertion.transform) if assertion.transform else subject
 
 
-def transformed(subject: Subject, transform: str) -> Subject:
-    context = {
-        "vars": subject.vars,
-        "prompt": subject.prompt,
-        "metadata": subject.response.get("metadata"),
-    }
+def transformed(
+    subject: Subject, transform: str, source: Mapping[str, str] | None = None
+) -> Subject:
+    context = subject.transform_context(source)
     output = scripts.transform(transform, subject.output, context, subject.environment)
     return replace(subject, output=output, transformed=True)
 

@@ -26,6 +26,7 @@ class Subject(Struct, dict=True):
     environment: Environment
     spans: list[dict[str, Any]] | None = None
     provider: Mapping[str, Any] | None = None  # The target's id, label and config, without keys.
+    source: Mapping[str, str] | None = None  # The prompt before rendering: its `raw` and `label`.
     transformed: bool = False
     calls: list[JudgeCall] = []
 
@@ -41,6 +42,11 @@ class Subject(Struct, dict=True):
     def trace(self) -> Mapping[str, Any]:
         """What the run noted of the trace: its `traceId`, or the `problem` that kept it away."""
         return self.response.get("otelTrace") or {}
+
+    def transform_context(self, source: Mapping[str, str] | None = None) -> dict[str, Any]:
+        """A transform's `context`. Without a `source`, its prompt is the rendered one."""
+        prompt = source or {"raw": self.prompt, "label": self.prompt}
+        return {"vars": self.vars, "prompt": prompt, "metadata": self.response.get("metadata")}
 
     def ask(self, question: Question, read: Callable[[Any], T]) -> T:
         """Put a question to a judge and record it. `read` raises GraderError if it is no answer."""

@@ -54,6 +54,8 @@ def explain(cell: Cell, test: Test) -> Explanation:
         excused = inside_a_pass or not assertion.weight
         summed = assertion.type == "assert-set" and assertion.threshold is not None
         title, text = assertion.title(expected), "" if expected is None else as_text(expected)
+        items = expected if isinstance(expected, list) else [text]
+        said = all(as_text(item) in title for item in items) or f"“{text}”" in outcome.reason
         return Node(
             position,
             title,
@@ -61,7 +63,7 @@ def explain(cell: Cell, test: Test) -> Explanation:
             assertion.weight,
             assertion.required,
             component.metric,
-            "" if text in title or f"“{text}”" in outcome.reason else text[:_EXPECTED_LENGTH],
+            "" if said else text[:_EXPECTED_LENGTH],
             outcome,
             excused and outcome.status is Status.FAIL,
             _arithmetic(component.components, assertion.threshold) if summed else "",
@@ -113,16 +115,31 @@ def _arithmetic(components: Sequence[Component], threshold: float | None) -> str
         "high": f"{high:.{digits}f}",
         "threshold": f"{threshold:g}",
     }
-    start = _("%(sum)s = %(low)s") if low == high else _("%(sum)s is between %(low)s and %(high)s")
     if high < threshold - 1e-9:
-        end = _(", under the threshold of %(threshold)s.")
+        exact = _("%(sum)s = %(low)s, under the threshold of %(threshold)s.")
+        bounded = _(
+            "%(sum)s is between %(low)s and %(high)s, under the threshold of %(threshold)s."
+        )
     elif low < threshold - 1e-9:
-        end = _(", on both sides of the threshold of %(threshold)s.")
+        exact = bounded = _(
+            "%(sum)s is between %(low)s and %(high)s, on both sides of the threshold of "
+            "%(threshold)s."
+        )
     elif any(each.assertion.required and each.status is not Status.PASS for each in counted):
-        end = _(", which meets the threshold of %(threshold)s, but a required check did not pass.")
+        exact = _(
+            "%(sum)s = %(low)s, which meets the threshold of %(threshold)s, but a required check "
+            "did not pass."
+        )
+        bounded = _(
+            "%(sum)s is between %(low)s and %(high)s, which meets the threshold of %(threshold)s, "
+            "but a required check did not pass."
+        )
     else:
-        end = _(", which meets the threshold of %(threshold)s.")
-    return (start + end) % words
+        exact = _("%(sum)s = %(low)s, which meets the threshold of %(threshold)s.")
+        bounded = _(
+            "%(sum)s is between %(low)s and %(high)s, which meets the threshold of %(threshold)s."
+        )
+    return (exact if low == high else bounded) % words
 
 
 def _term(component: Component) -> str:

@@ -19,6 +19,15 @@ _SQL = (
     r"(?is)select\s.*\sfrom\s|(?-i:SELECT\s)|with\s+\w+\s+as\s*\(|insert\s+into\s|delete\s+from\s"
     r"|update\s+\S+\s+set\s|(?:create|alter|drop)\s+(?:table|view|index)\s"
 )
+_MANNERS = {
+    "json-equals": "The two were compared as JSON.",
+    "sql-equals": "The two were compared as SQL.",
+    "numeric": "The two were compared as numbers.",
+    "equals": "A web address must match exactly.",
+    "set-equals": "The two were compared as lists, in any order.",
+    "normalized-equals": "Letter case, spacing and end punctuation were ignored.",
+    "fuzzy": "Small differences in spelling were allowed.",
+}
 
 
 class ExactUrl(Check, frozen=True):
@@ -40,7 +49,7 @@ class AutoMatch(Check, frozen=True):
 
     In order: `json-equals` for JSON, `sql-equals` for SQL, `numeric` for a number, exact equality
     for a URL, `set-equals` for three or more items, `normalized-equals` for up to 30 characters or
-    a list of one or two accepted answers, and `fuzzy` beyond. The reason names the choice.
+    a list of one or two accepted answers, and `fuzzy` beyond. The reason says how it compared.
     """
 
     value: Annotated[Any, param("Expected answer", keeps_type=True)]
@@ -59,7 +68,7 @@ class AutoMatch(Check, frozen=True):
         chosen = self.chosen
         name = "equals" if isinstance(chosen, ExactUrl) else chosen.declaration.name
         finding = chosen.run(subject)
-        return replace(finding, reason=f"Compared by {name}. {finding.reason}", decided_by=name)
+        return replace(finding, reason=f"{finding.reason} {_MANNERS[name]}", decided_by=name)
 
 
 def _for_text(text: str) -> Check:

@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Any
 
 from grading import BadAssertion, Check, Finding, Subject, answers, check, param
 from grading.jsontext import as_text
@@ -26,6 +26,10 @@ class TextCheck(Check, frozen=True):
 
     def __post_init__(self) -> None:
         texts_of(self.value)
+
+    @classmethod
+    def worded(cls, value: Any) -> str:
+        return listed(value, "or") if isinstance(value, list) else quoted(value)
 
     @cached_property
     def texts(self) -> list[str]:
@@ -104,6 +108,10 @@ class MatchLadder(TextCheck, frozen=True):
         bool, param("The list holds accepted answers", help="The best match of them counts.")
     ] = False
 
+    @classmethod
+    def worded(cls, value: Any) -> str:
+        return quoted(value)  # A list may mean all of its items, or any.
+
     def run(self, subject: Subject) -> Finding:
         ladder = answers.ladder
         as_keywords = isinstance(self.value, list) and not self.any_of
@@ -163,6 +171,10 @@ class Keywords(Says, frozen=True):
         OneOrMore, param("Keywords", help="A list, or text split by commas.", keeps_type=True)
     ]
     threshold: Annotated[float, param("Least share found", minimum=0, maximum=1)] = 0.7
+
+    @classmethod
+    def worded(cls, value: Any) -> str:
+        return listed(value) if isinstance(value, list) else quoted(value)
 
     @cached_property
     def texts(self) -> list[str]:

@@ -15,6 +15,18 @@ MAX_CANDIDATES = 2_000
 
 # By convention a class's name is capitalised, and a function's, which gives a schema, is not.
 _PYDANTIC_CLASS = re.compile(r"file://.+\.py:(?:\w+\.)*([A-Z]\w*)")
+# How the parser's messages start, and the same in plain words.
+_SYNTAX_FAULTS = {
+    "Expecting value": "a value is missing or not in quotes",
+    "Expecting property name": "a name in double quotes is missing",
+    "Expecting ','": "a comma is missing",
+    "Expecting ':'": "a colon is missing",
+    "Extra data": "more text follows the JSON",
+    "Illegal trailing comma": "a comma follows the last item",
+    "Invalid control": "a quoted text holds a raw line break or tab",
+    "Invalid \\": "a backslash is out of place",
+    "Unterminated string": "a quote is never closed",
+}
 _EXAMPLE_SCHEMA = {"type": "object", "required": ["intent"]}
 
 
@@ -124,6 +136,9 @@ def _syntax_fault(text: str, error: ValueError) -> str:
         return str(error)
     if not text[error.pos :].strip():
         return "it ends too soon"
-    problem = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
     rest = quoted(text[error.pos : error.pos + 40], 30)
+    if not text[: error.pos].strip():
+        return f"it starts with {rest}"
+    known = (words for start, words in _SYNTAX_FAULTS.items() if error.msg.startswith(start))
+    problem = next(known, "something is out of place")
     return f"{problem} at line {error.lineno}, column {error.colno}, where it has {rest}"

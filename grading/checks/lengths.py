@@ -2,12 +2,12 @@
 
 import unicodedata
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Struct
 
 from grading import BadAssertion, Check, Finding, MissingEvidence, Subject, check, param
-from grading.phrases import counted
+from grading.phrases import counted, quoted
 from grading.words import count_words
 
 
@@ -29,6 +29,12 @@ class Count(Check, frozen=True):
         if (low or 0) < 0 or (high is not None and high < (low or 0)):
             raise BadAssertion("The length cannot be negative, nor `min` greater than `max`.")
 
+    @classmethod
+    def worded(cls, value: Any) -> str:
+        limits = (value.get("min"), value.get("max")) if isinstance(value, dict) else (value, value)
+        are_numbers = {type(limit) for limit in limits} - {type(None)} == {int}
+        return _range_in_words(*limits) if are_numbers else quoted(value)
+
     @property
     def limits(self) -> tuple[int | None, int | None]:
         value = self.value
@@ -36,10 +42,14 @@ class Count(Check, frozen=True):
 
     def finding(self, count: int, noun: str) -> Finding:
         low, high = self.limits
-        bounds = [f"{s} {n:,}" for s, n in (("at least", low), ("at most", high)) if n is not None]
-        wanted = f"exactly {low:,}" if low == high else " and ".join(bounds)
+        wanted = _range_in_words(low, high)
         holds = (low or 0) <= count and (high is None or count <= high)
         return Finding(holds, f"The output has {counted(count, noun)}; the limit is {wanted}.")
+
+
+def _range_in_words(low: int | None, high: int | None) -> str:
+    bounds = [f"{s} {n:,}" for s, n in (("at least", low), ("at most", high)) if n is not None]
+    return f"exactly {low:,}" if low == high else " and ".join(bounds)
 
 
 @check(

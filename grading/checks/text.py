@@ -143,6 +143,10 @@ class _ContainsItems(Check, frozen=True):
         if isinstance(self.value, str) and not self._items():
             raise BadAssertion("There are no texts to look for.")
 
+    @classmethod
+    def worded(cls, value: Any) -> str:
+        return listed(value) if isinstance(value, list) else quoted(value)
+
     def _items(self) -> list[str]:
         if isinstance(self.value, list):
             return [as_text(item) for item in self.value]

@@ -30,7 +30,7 @@ _REFERENCE = re.compile(
 )
 _NEEDS_NODE = re.compile(
     r"\b(?:(?:require|import|fetch|setTimeout|setInterval|setImmediate)\s*\("
-    r"|(?:process|Buffer|Intl|URL|crypto|global)\s*[.(]|console\."
+    r"|(?:process|URL|crypto|global)\s*[.(]|console\.|Buffer\b|Intl\b|globalThis|structuredClone"
     r"|URLSearchParams|Text(?:En|De)coder|AbortController|toLocale|localeCompare)"
 )
 _ONLY_DEFINES = re.compile(

@@ -113,7 +113,8 @@ def _named_scores(scores: Any) -> dict[str, float] | None:
         raise CheckError(
             f"The script's namedScores must be a map of at most {MAX_NAMED_SCORES:,} numbers."
         )
-    return {name: _number(score, f"score {quoted(name)}") for name, score in scores.items()}
+    given = ((name, score) for name, score in scores.items() if score is not None)
+    return {name: _number(score, f"score {quoted(name)}") for name, score in given}
 
 
 def _parts(parts: Any) -> dict[str, Any] | None:

@@ -1,4 +1,4 @@
-"""Nunjucks' filters and tests, and the JavaScript methods that templates call."""
+"""Nunjucks' filters and tests."""
 
 import json
 import math
@@ -119,7 +119,7 @@ def _indent(value: Any, width: float = 4, first: bool = False) -> str:
     return text and margin * first + js.joined(text.split("\n"), "\n" + margin)
 
 
-def _join(value: Any, separator: Any = "", attribute: Any = None) -> str:
+def join(value: Any, separator: Any = "", attribute: Any = None) -> str:
     if not isinstance(value, list | tuple):
         raise TypeError("it needs a list")
     return js.joined((_at(item, attribute) for item in value), printed(separator))
@@ -129,7 +129,7 @@ def _length(value: Any) -> Any:
     return UNDEFINED if js.is_number(value) else js.length(value) if is_truthy(value) else 0
 
 
-def _replace(value: Any, old: Any, new: Any, most: float = -1) -> Any:
+def replace(value: Any, old: Any, new: Any, most: float = -1) -> Any:
     if not isinstance(value, str) and not js.is_number(value):
         return value
     text, new = printed(value), printed(new)
@@ -217,7 +217,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "groupby": _groupby,
     "indent": _indent,
     "int": _int,
-    "join": _join,
+    "join": join,
     "last": lambda value: value[-1] if value else UNDEFINED,
     "length": _length,
     "list": _items,
@@ -226,7 +226,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "nl2br": lambda value: re.sub(r"\r?\n", "<br />\n", printed(value)),
     "reject": _select(False),
     "rejectattr": lambda value, key: [x for x in _items(value) if not is_truthy(member(x, key))],
-    "replace": _replace,
+    "replace": replace,
     "reverse": lambda value: value[::-1] if isinstance(value, str) else _items(value)[::-1],
     "round": _round,
     "safe": printed,
@@ -272,60 +272,4 @@ TESTS: dict[str, Callable[..., bool]] = {
     **dict.fromkeys(("lt", "lessthan"), _ordered(lambda left, right: left < right)),
     "ge": _ordered(lambda left, right: left >= right),
     "le": _ordered(lambda left, right: left <= right),
-}
-
-
-def _part(value: Any, start: float = 0, end: float | None = None) -> Any:
-    return value[int(start) : None if end is None else int(end)]
-
-
-def _substring(text: str, start: float = 0, end: float = math.inf) -> str:
-    return _part(text, *sorted(min(max(edge, 0), len(text)) for edge in (start, end)))
-
-
-def _split(text: str, separator: str, limit: float | None = None) -> list[str]:
-    return _part(text.split(separator) if separator else list(text), 0, limit)
-
-
-def _repeat(text: str, times: float) -> str:
-    js.limit_size(len(text) * times)
-    return text * int(times)
-
-
-def _to_fixed(number: float, digits: float = 0) -> str:
-    from decimal import ROUND_HALF_UP, Decimal
-
-    return f"{Decimal(number).quantize(Decimal(10) ** -int(digits), ROUND_HALF_UP):f}"
-
-
-_TEXT_METHODS: dict[str, Callable[..., Any]] = {
-    "charAt": lambda text, index=0: _substring(text, index, index + 1),
-    "endsWith": str.endswith,
-    "includes": lambda text, part: js.is_in(part, text),
-    "indexOf": str.find,
-    "repeat": _repeat,
-    "replace": lambda text, old, new: _replace(text, old, new, 1),
-    "replaceAll": _replace,
-    "slice": _part,
-    "split": _split,
-    "startsWith": str.startswith,
-    "substring": _substring,
-    "toLowerCase": str.lower,
-    "toString": printed,
-    "toUpperCase": str.upper,
-    "trim": lambda text: text.strip(),
-    "trimEnd": lambda text: text.rstrip(),
-    "trimStart": lambda text: text.lstrip(),
-}
-METHODS: dict[type, dict[str, Callable[..., Any]]] = {
-    str: _TEXT_METHODS,
-    list: {
-        "concat": lambda items, more: items + (more if isinstance(more, list) else [more]),
-        "includes": lambda items, item: js.is_in(item, items),
-        "indexOf": lambda items, item: items.index(item) if js.is_in(item, items) else -1,
-        "join": lambda items, separator=",": _join(items, separator),
-        "slice": _part,
-        "toString": printed,
-    },
-    **dict.fromkeys((int, float), {"toFixed": _to_fixed, "toString": printed}),  # noqa: RUF024
 }

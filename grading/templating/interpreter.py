@@ -16,8 +16,9 @@ from grading.environment import Environment
 from grading.errors import BadAssertion, CheckError
 from grading.templating import javascript as js
 from grading.templating import syntax
-from grading.templating.filters import FILTERS, METHODS, TESTS, Regex
+from grading.templating.filters import FILTERS, TESTS, Regex
 from grading.templating.javascript import UNDEFINED, is_truthy, member, printed
+from grading.templating.methods import METHODS
 
 MAX_STEPS = 1_000_000
 

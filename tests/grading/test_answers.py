@@ -222,7 +222,11 @@ AUTO = {
 def test_auto_match(value, output, status, name):
     result = outcome("auto-match", value, output)
     assert (result.status, result.decided_by) == (status, name)
-    assert name in result.reason
+
+
+def test_auto_match_says_in_plain_words_how_it_compared():
+    reason = outcome("auto-match", "1,250", "It is 1205.").reason
+    assert reason.endswith("does not match “1,250”. The two were compared as numbers.")
 
 
 REASONS = {

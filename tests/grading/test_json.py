@@ -150,3 +150,17 @@ def test_pydantic_class(tmp_path, kind, output, status, words):
 
 def test_an_untrusted_config_opens_no_class():
     assert_outcome(graded_untrusted("is-json", "file://models.py:Intent", "{}"), "error", "file")
+
+
+NOT_JSON = {
+    "prose first": ("Sure! {}", "it starts with “Sure! {}”"),
+    "prose after": ("{} Enjoy!", "more text follows the JSON at line 1, column 4"),
+    "single quotes": ("{'a': 1}", "a name in double quotes is missing"),
+    "a raw line break": ('["a\nb"]', "a quoted text holds a raw line break"),
+    "a lost comma": ("[1 2]", "a comma is missing"),
+}
+
+
+@pytest.mark.parametrize(("output", "words"), NOT_JSON.values(), ids=NOT_JSON)
+def test_what_is_wrong_with_json_is_said_in_plain_words(output, words):
+    assert words in grade({"assert": [{"type": "is-json"}]}, {"output": output}).reason

@@ -36,6 +36,7 @@ EITHER_TRUST = {
     "NaN": ("not-javascript", "0 / 0", "error"),
     "NaN score": ("javascript", "({pass: true, score: NaN})", "error"),
     "pass as text": ("javascript", "({pass: 'false'})", "error"),
+    "a score left null": ("python", "{'pass': True, 'named_scores': {'a': None}}", "pass"),
     "a list": ("javascript", "output.match(/a/)", "error"),
     "endless recursion": ("javascript", "(function f() { return f() + 1 })()", "error"),
     "whole context": ("javascript", "Object.keys(context).includes('vars')", "pass"),

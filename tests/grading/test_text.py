@@ -1,6 +1,7 @@
 import pytest
 
 from grading import grade
+from grading.assertions import compile_assertion
 from grading.fences import unfenced
 from tests.grading.rules import assert_outcome, graded
 
@@ -98,3 +99,16 @@ def test_an_odd_character_still_gets_a_verdict(kind, odd):
 @pytest.mark.parametrize(("kind", "hint"), [("contians", True), ("min-length", False)])
 def test_only_a_near_name_is_suggested(kind, hint):
     assert ("Did you mean" in graded(kind, "a", "a").reason) == hint
+
+
+TITLES = {
+    "a list": ("contains-any", ["refund", 7], "Must contain any of “refund” and “7”"),
+    "alternatives": ("not-says", ["sorry", "oops"], "Must not say “sorry” or “oops”"),
+    "a range": ("word-count", {"max": 1200}, "Must have a word count of at most 1,200"),
+    "a count from a var": ("word-count", "{{n}}", "Must have a word count of “{{n}}”"),
+}
+
+
+@pytest.mark.parametrize(("kind", "value", "title"), TITLES.values(), ids=TITLES)
+def test_a_title_is_in_words(kind, value, title):
+    assert compile_assertion({"type": kind, "value": value}).title() == title

@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import grading
+from grading.assertions import compile_assertion
 from tests.grading.judging import DOWN, NO, YES, grade_row
 
 PASSES = {"type": "contains", "value": "a"}
@@ -114,3 +115,19 @@ def test_untrusted_checks_share_one_limit_of_time(monkeypatch):
     untrusted = {**PASSES, "untrusted": True}
     result = grading.grade({"assert": [untrusted, untrusted, PASSES]}, {"output": "a"})
     assert [each.status for each in result.components] == ["pass", "error", "pass"]
+
+
+SEATS = {
+    "a rule": ({"type": "contains"}, []),
+    "a webhook": ({"type": "webhook"}, []),
+    "the test's judge": ({"type": "select-best"}, ["usual"]),
+    "its own": ({"type": "llm-rubric", "provider": "own"}, ["own"]),
+    "an empty panel": ({"type": "similar", "provider": "own", "config": {"judges": []}}, ["own"]),
+    "an empty seat": ({"type": "llm-rubric", "config": {"judges": ["a", ""]}}, ["a", "usual"]),
+}
+
+
+@pytest.mark.parametrize(("spec", "judges"), SEATS.values(), ids=SEATS)
+def test_a_check_names_the_judges_that_it_will_ask(spec, judges):
+    assertion = compile_assertion({"value": "https://example.com", **spec})
+    assert assertion.judges({"provider": "usual"}) == judges

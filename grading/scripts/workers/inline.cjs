@@ -19,10 +19,11 @@ exports.compile = (text, names) => {
   return build(source);
 };
 
-// In a check's context, `provider.id` is a method. It still prints as the id.
+// In a check's context, and as a var script's last argument, `provider.id` is a method. It still
+// prints as the id.
 exports.withMethods = (values) => {
-  const provider = values[1]?.providerResponse && values[1].provider;
-  if (provider) {
+  const provider = values[1]?.providerResponse ? values[1].provider : values[3];
+  if (typeof provider?.id === 'string') {
     const { id } = provider;
     const text = () => id;
     provider.id = Object.assign(() => id, { toString: text, toJSON: text });
