@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from evalsite.configs import files
-from evalsite.configs.library import PLACEMENT_KEYS
+from evalsite.configs.library import PLACEMENT_KEYS, takes
 from evalsite.configs.plan import Place
 from evalsite.configs.providers import read_named_provider
 from evalsite.configs.reader import Reader, names_file
@@ -16,7 +16,6 @@ from grading.errors import CheckError
 from grading.values import static_fault
 
 MAX_ASSERTIONS = 900  # In one test, counting the members of groups.
-MAX_FILE_DEPTH = 10
 _REMEMBERED = 4096
 
 
@@ -69,7 +68,7 @@ class AssertionLists:
         specs = []
         items = value if isinstance(value, list) else [value]
         for index, item in enumerate(items):
-            if isinstance(item, dict) or depth >= MAX_FILE_DEPTH:
+            if isinstance(item, dict) or depth >= files.MAX_FILE_DEPTH:
                 specs.append((item, items, index))
             elif isinstance(item, list):  # An alias of a list, used as an item.
                 specs += self._specs(item, place, depth + 1)
@@ -96,8 +95,17 @@ class AssertionLists:
         if spec.get("provider") is not None:
             at = reader.place(spec, "provider", place)
             stored["provider"] = read_named_provider(spec["provider"], at, reader)
+        config = spec.get("config")
+        if (
+            isinstance(config, dict)
+            and isinstance(config.get("judges"), list)
+            and takes(spec, "judges")
+        ):
+            seats = reader.entries(config["judges"], place)
+            panel = [read_named_provider(seat, at, reader) for seat, at in seats]
+            stored["config"] = config | {"judges": panel}
         if isinstance(spec.get("assert"), list):
-            members = self._specs(spec["assert"], place, MAX_FILE_DEPTH - 1)
+            members = self._specs(spec["assert"], place, files.MAX_FILE_DEPTH - 1)
             stored["assert"] = [
                 self._stored(member, reader.place(holder, index, place))
                 for member, holder, index in members
@@ -117,7 +125,7 @@ class AssertionLists:
             reader.unknown_key(at, name, f"the assertion {assertion.type}", known)
         sound = True
         if assertion.members:
-            written = self._specs(spec["assert"], place, MAX_FILE_DEPTH - 1)
+            written = self._specs(spec["assert"], place, files.MAX_FILE_DEPTH - 1)
             for member, (member_spec, holder, index) in zip(
                 assertion.members, written, strict=True
             ):

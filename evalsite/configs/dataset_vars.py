@@ -9,9 +9,8 @@ from typing import Any
 from evalsite.configs.findings import as_list
 from evalsite.configs.placeholders import names_in
 from evalsite.configs.reader import names_file
+from grading import scripts
 from grading.assertions import Assertion
-
-_SCRIPTS = ("javascript", "python", "ruby")
 
 
 def misuse(test: Mapping[str, Any], dataset_vars: Collection[str]) -> str | None:
@@ -46,6 +45,6 @@ def _names_in_code(assertion: Assertion) -> frozenset[str]:
         for each in assertion.walk()
         if not each.untrusted
         for item in (*as_list(each.spec.get("value")), each.spec.get("rubricPrompt"))
-        if isinstance(item, str) and (each.type in _SCRIPTS or names_file(item))
+        if isinstance(item, str) and (each.type in scripts.LANGUAGES.values() or names_file(item))
         for name in names_in(item)
     )

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from grading import scripts
 from grading.environment import Environment
 from grading.errors import BadAssertion
 from grading.phrases import quoted
@@ -85,12 +86,20 @@ def derived_metrics(
     for definition in definitions:
         name = definition["name"]
         try:
-            scores[name] = compile_formula(str(definition["value"]))(scores)
+            scores[name] = _value(str(definition["value"]), scores, environment)
         except (ArithmeticError, ValueError, TypeError, AttributeError):
             scores[name] = math.nan
         if math.isfinite(scores[name]):
             derived[name] = scores[name]
     return derived
+
+
+def _value(source: str, scores: dict[str, float], environment: Environment) -> float:
+    """A function in a JavaScript config comes here as a reference to it."""
+    if scripts.is_file_reference(source):
+        known = {name: score for name, score in scores.items() if math.isfinite(score)}
+        return float(scripts.call_file(source, [known, {}], environment))
+    return compile_formula(source)(scores)
 
 
 @lru_cache(maxsize=256)

@@ -18,6 +18,7 @@ YAML_ENDINGS = (".yaml", ".yml")
 DATA_ENDINGS = (*YAML_ENDINGS, ".json")
 # Finding the lines of JSON takes a second, slower parse.
 MAX_OUTLINED_JSON = 1_000_000
+MAX_FILE_DEPTH = 10  # Of files that name other files.
 
 
 def shown(path: Path) -> str:

@@ -110,6 +110,7 @@ OPTIONS = Section(
     },
     open=True,
 )
+SCRIPT_OPTIONS = ("transform", "postprocess", "transformVars")
 GENERATOR = Section(
     "a test generator",
     {

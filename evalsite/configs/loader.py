@@ -9,9 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from evalsite.configs import files, keys
+from evalsite.configs import files, settings
 from evalsite.configs.columns import Columns
-from evalsite.configs.derived import compile_formula
 from evalsite.configs.findings import as_list, refusal
 from evalsite.configs.grader_files import NotingGraderFiles
 from evalsite.configs.hooks import listeners
@@ -24,15 +23,13 @@ from evalsite.configs.providers import provider_spec, read_providers
 from evalsite.configs.reader import Reader
 from evalsite.configs.secrets import Secrets
 from evalsite.configs.selection import Selection
+from evalsite.configs.stored_source import stored_source
 from evalsite.configs.suite import FLAGS, Rows, Suite
 from evalsite.configs.untrusted import refuse_outside_reach
 from grading.jsontext import as_text
 
 MAX_TEXT_SIZE = 20_000_000
-MAX_TEXT_KEYS = 200  # Blanking each takes a pass over the text.
-MAX_UNTRUSTED_CONCURRENCY = 256
 _NO_OPTIONS = Options()
-_UNSUPPORTED_FLAGS = ("generateSuggestions", "watch", "retryErrors")
 
 
 def load_files(paths: Sequence[Path], options: Options = _NO_OPTIONS) -> Plan:
@@ -115,85 +112,29 @@ def _build(parts: Parts, setup: Setup, options: Options) -> Plan:
     reader = parts.reader
     reader.borrowings = Borrowings(options.library, setup)
     options, flags = parts.with_flag_defaults(options)
-    _apply_settings(setup, parts, options, flags)
-    _read_scripts(setup, parts, options)
+    settings.apply_settings(setup, parts, options, flags)
+    settings.read_scripts(setup, parts, options)
     providers = _providers(parts, options)
     suite = Suite(parts, options, _prompts(parts, options))
-    _refuse_unsupported(parts, options, flags)
+    settings.refuse_unsupported(parts, options, flags)
     setup.derived_metrics = [
         metric
         for value, place, _ in parts.each("derivedMetrics")
-        for metric in _derived_metrics(value, place, reader)
+        for metric in settings.read_derived_metrics(value, place, reader)
     ]
     if not options.dry and listeners("beforeAll", setup.extensions):
         with reader.at(parts.place("extensions")):
             suite.run_before_all(setup, [{"id": it.id, "label": it.label} for it, _ in providers])
-        setup.derived_metrics = _derived_metrics(setup.derived_metrics, Place(), reader)
+        setup.derived_metrics = settings.read_derived_metrics(
+            setup.derived_metrics, Place(), reader
+        )
     columns, selection = Columns(suite.prompts, providers, options, reader), Selection(options)
     setup.columns, setup.filtered = columns.kept, columns.filtered or selection.active
     rows = NotingGraderFiles(Rows(suite, columns, selection, setup.repeat), setup)
     name, rubrics = _name(setup, parts), reader.borrowings.rubrics
-    return Plan(setup, name, _source(parts), rows, reader.secrets, reader.warnings, flags, rubrics)
-
-
-def _apply_settings(setup: Setup, parts: Parts, options: Options, flags: dict[str, Any]) -> None:
-    reader = parts.reader
-    given = {
-        "repeat": options.repeat,
-        "maxConcurrency": options.concurrency,
-        "delay": options.delay_ms,
-    }
-    running = reader.checked(given, keys.EVALUATE_OPTIONS, FLAGS)
-    setup.repeat, setup.delay_ms = running.get("repeat", 1), running.get("delay", 0)
-    # A delay is there to spare a rate limit, which calls side by side would defeat.
-    setup.concurrency = 1 if setup.delay_ms else running.get("maxConcurrency", setup.concurrency)
-    if not setup.trusted and setup.concurrency > MAX_UNTRUSTED_CONCURRENCY:
-        limit = f"`maxConcurrency` can be at most {MAX_UNTRUSTED_CONCURRENCY} here."
-        reader.fault(parts.place("evaluateOptions"), limit)
-    setup.cache = options.cache is not False
-    setup.timeout_ms, setup.max_time_ms = flags.pop("timeoutMs", 0), flags.pop("maxEvalTimeMs", 0)
-    descriptions = (parts.filled(as_text(value)) for value, _, _ in parts.each("description"))
-    setup.description = options.description or ", ".join(descriptions).strip()
-    tags = {**parts.merged("tags"), **options.tags}
-    setup.tags = {name: as_text(value) for name, value in tags.items()}
-    for value, _, _ in parts.each("tracing"):
-        setup.tracing = setup.tracing | reader.secrets.conceal(value, "tracing")
-    written = (path for value, _, _ in parts.each("outputPath") for path in as_list(value))
-    paths = as_list(options.output_paths) or [parts.filled(as_text(path)) for path in written]
-    setup.output_paths = [os.path.abspath(str(path).removeprefix("file://")) for path in paths]
-    for name, value in parts.merged("evalsite", keys.EVALSITE).items():
-        setattr(setup, name, value)
-    for value, place, _ in parts.each("evalsite"):
-        if isinstance(review := value.get("review"), dict):
-            with reader.at(place := reader.place(value, "review", place)):
-                setup.review = reader.checked(parts.filled(review), keys.REVIEW, place)
-                if {"size", "rate"} <= setup.review.keys():
-                    reader.fault(place, "`review` takes a `size` or a `rate`, and not both.")
-    setup.flag_files = {
-        name: value
-        for name in ("providers", "tests", "grader", "assertions")
-        if (value := getattr(options, name))
-        and reader.blank(as_text(value)) == as_text(value)
-        and all(isinstance(item, str) for item in as_list(value))
-    }
-
-
-def _read_scripts(setup: Setup, parts: Parts, options: Options) -> None:
-    reader = parts.reader
-    setup.filters, setup.extensions = {}, []
-    for value, place, base in parts.each("nunjucksFilters"):
-        for name, reference in value.items():
-            with reader.at(reader.place(value, name, place)):
-                setup.filters[name] = reader.script(reader.rebased(str(reference), base, bare=True))
-    reader.use_filters(setup.filters)
-    for value, place, base in (
-        *parts.each("extensions"),
-        (options.extensions, FLAGS, reader.folder),
-    ):
-        for reference, at in reader.entries(value, place):
-            with reader.at(at):
-                script = reader.script(reader.rebased(str(reference), base, bare=True))
-                setup.extensions += [] if script in setup.extensions else [script]
+    return Plan(
+        setup, name, stored_source(parts), rows, reader.secrets, reader.warnings, flags, rubrics
+    )
 
 
 def _providers(parts: Parts, options: Options) -> list[tuple[ProviderSpec, list[Any]]]:
@@ -238,37 +179,6 @@ def _prompts(parts: Parts, options: Options) -> list[Prompt]:
     return with_distinct_keys(prompts) if named else [inline_prompt("{{prompt}}")]
 
 
-def _derived_metrics(value: Any, place: Place, reader: Reader) -> list[dict[str, Any]]:
-    metrics = []
-    for item, at in reader.entries(value, place):
-        with reader.at(at):
-            metric = reader.checked(item, keys.DERIVED_METRIC, at)
-            if len(metric) < 2:
-                raise refusal(at, "A derived metric needs a `name`, and a formula in `value`.")
-            compile_formula(str(metric["value"]))
-            metrics.append(metric)
-    return metrics
-
-
-def _refuse_unsupported(parts: Parts, options: Options, flags: dict[str, Any]) -> None:
-    reader = parts.reader
-    has_tests = options.tests or any(value for value, _, _ in parts.each("tests", "scenarios"))
-    for _, place, _ in parts.each("redteam"):
-        problem = "`redteam` is not supported: no attacks are generated."
-        if has_tests:
-            reader.warn(place, f"{problem} Only the config's own tests run.")
-        else:
-            reader.fault(place, f"{problem} Write the attacks as `tests`.")
-    for name in _UNSUPPORTED_FLAGS:
-        if flags.get(name):
-            reader.fault(parts.place("commandLineOptions"), f"`{name}` is not supported.")
-    for name in flags.keys() & {"filterFailing", "filterFailingOnly", "filterErrorsOnly"}:
-        problem = f"`{name}` has no effect in a config. Give it as a flag of the command."
-        reader.warn(parts.place("commandLineOptions"), problem)
-    if flags.get("share") or any(value for value, _, _ in parts.each("sharing")):
-        reader.warn(parts.place("sharing"), "Sharing is not supported: nothing is uploaded.")
-
-
 def _name(setup: Setup, parts: Parts) -> str:
     described = ", ".join(parts.filled(as_text(value)) for value, _, _ in parts.each("description"))
     if name := " ".join((described or setup.description).split()):
@@ -278,35 +188,3 @@ def _name(setup: Setup, parts: Parts) -> str:
     return "/".join(
         [Path(setup.folder).name, *(Path(path).name for path in setup.config_files[:1])]
     )
-
-
-def _notice_keys(value: Any, reader: Reader) -> None:
-    """Let the secrets know of keys in parts of a config that are read late or never."""
-    pending, seen = [value], set()
-    while pending:
-        item = pending.pop()
-        if isinstance(item, dict | list) and id(item) not in seen:
-            seen.add(id(item))
-            if isinstance(item, list):
-                pending += item
-                continue
-            for name, inner in item.items():
-                spare = item is value and name not in keys.CONFIG.keys
-                if spare or name in ("provider", "providers", "targets", "grader", "env"):
-                    reader.secrets.conceal({name: inner}, "source")
-                elif name == "options" and isinstance(inner, dict):
-                    reader.secrets.conceal(inner, "source")
-                elif name not in ("vars", "value", "metadata", "providerOutput"):
-                    pending.append(inner)
-
-
-def _source(parts: Parts) -> str:
-    for part in parts.parts:
-        _notice_keys(part.written, parts.reader)
-    if not parts.reader.trusted and len(parts.reader.secrets.literals) > MAX_TEXT_KEYS:
-        raise refusal(parts.place("providers"), "Remove the keys: connections hold their own.")
-    if len(parts.parts) == 1:
-        source = parts.parts[0].source
-    else:
-        source = "---\n".join(f"# {part.name}\n{part.source.rstrip()}\n" for part in parts.parts)
-    return parts.reader.secrets.blank_source(source)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from evalsite.configs import files, keys
+from evalsite.configs import files, keys, switches
 from evalsite.configs.findings import as_list, refusal
 from evalsite.configs.options import Options
 from evalsite.configs.placeholders import fill_env, map_texts
@@ -131,7 +131,8 @@ class Parts:
 
     def with_flag_defaults(self, options: Options) -> tuple[Options, dict[str, Any]]:
         """The options with the config's defaults under them, and the settings that are left."""
-        flags = self.merged("evaluateOptions", keys.EVALUATE_OPTIONS)
+        flags = switches.default_evaluate_options(self.reader)
+        flags |= self.merged("evaluateOptions", keys.EVALUATE_OPTIONS)
         flags |= self.merged("commandLineOptions", keys.COMMAND_LINE_OPTIONS)
         for value, _, _ in self.each("writeLatestResults"):
             flags.setdefault("write", value)

@@ -37,7 +37,6 @@ _ENDINGS = (
 _SERVICE = re.compile(r"(?:langfuse|portkey|helicone)://")
 _PROGRAM_ENDINGS = (".sh", ".bash", ".exe", ".bat", ".cmd", ".ps1", ".pl")
 _BARE_TEMPLATE = re.compile(r"(\s*(?:- +)?\w+: +)(\{\{.*)")
-_SEPARATOR = re.compile(r"^[ \t]*---[ \t]*$", re.MULTILINE)
 
 
 def read_prompts(value: Any, place: Place, reader: Reader) -> list[Prompt]:
@@ -162,7 +161,8 @@ def _texts(path: Path, reader: Reader) -> list[str]:
         return [line for line, _ in files.json_lines(path)]
     text = files.read_text(path)
     if ending == ".txt":
-        parts = _SEPARATOR.split(text.replace("\r\n", "\n"))
+        separator = re.escape(reader.environment.variable("PROMPTFOO_PROMPT_SEPARATOR") or "---")
+        parts = re.split(rf"(?m)^[ \t]*{separator}[ \t]*$", text.replace("\r\n", "\n"))
         return [part.strip() for part in parts if part.strip()]
     if ending in files.DATA_ENDINGS:
         try:

@@ -15,7 +15,6 @@ from grading.jsontext import as_text
 from grading.phrases import quoted
 
 JUDGE_ROLES = ("text", "embedding", "classification", "moderation")
-MAX_FILE_DEPTH = 10
 _NOWHERE = Place()
 
 
@@ -101,7 +100,7 @@ def _entries(
             if not (names_file(name) and name.lower().endswith(files.DATA_ENDINGS)):
                 yield _stored(entry, at, reader), at
                 continue
-            if depth >= MAX_FILE_DEPTH:
+            if depth >= files.MAX_FILE_DEPTH:
                 raise refusal(at, f"“{name}” leads back to itself.")
             del entry["id"]
             overrides = _stored(entry, at, reader)

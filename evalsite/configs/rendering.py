@@ -13,7 +13,14 @@ from evalsite.configs.placeholders import map_texts
 from evalsite.configs.plan import Prompt, ProviderSpec, Setup
 from evalsite.configs.reader import names_file
 from evalsite.configs.secrets import Secrets
-from evalsite.configs.variables import VarResolver, file_var, transformed_vars, with_nested_files
+from evalsite.configs.variables import (
+    NO_TARGET,
+    Target,
+    VarResolver,
+    file_var,
+    transformed_vars,
+    with_nested_files,
+)
 from grading import scripts, templating
 from grading.environment import Environment
 from grading.errors import CheckError
@@ -42,6 +49,7 @@ def prepare_vars(
     settings: Mapping[str, Any],
     environment: Environment,
     recalled: Mapping[str, Any] | None = None,
+    target: Target = NO_TARGET,
 ) -> dict[str, Any]:
     """The vars that prompts and assertions see. Raises CheckError.
 
@@ -71,7 +79,7 @@ def prepare_vars(
     # Scripts come last, so that they see what the other files hold.
     for name in sorted(named_files, key=lambda name: scripts.is_script_file(variables[name])):
         variables[name] = templating.render(variables[name], variables, environment)
-        variables[name] = file_var(name, variables, environment)
+        variables[name] = file_var(name, variables, environment, target)
     if templates or named_files:
         resolver = VarResolver(variables, environment, outputs)
         for name in (*templates, *named_files):

@@ -24,7 +24,6 @@ from grading.jsontext import as_text
 CONVERSATION = "_conversation"
 _MERGED_MAPS = ("vars", "metadata", "options")
 _SETTINGS = ("options", "threshold", "provider", "providerOutput", "assertScoringFunction")
-_SCRIPT_OPTIONS = ("transform", "postprocess", "transformVars")
 
 
 def merged(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
@@ -84,7 +83,7 @@ class RowBuilder:
             at = reader.place(written, name, place)
             if name == "provider":
                 options[name] = read_named_provider(value, at, reader)
-            elif name in _SCRIPT_OPTIONS and names_file(value):
+            elif name in keys.SCRIPT_OPTIONS and names_file(value):
                 with reader.at(at):
                     options[name] = reader.script(value)
             elif name == "rubricPrompt" and names_file(value) and "{{" not in value:

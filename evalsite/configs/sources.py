@@ -22,7 +22,6 @@ from grading.yamltext import MAX_DEPTH
 
 Written = tuple[dict[str, Any], Place]
 
-MAX_FILE_DEPTH = 10
 NO_TESTS = "gives no tests."
 # A record with none of these is a row of a data set, and its fields are vars.
 _TEST_KEYS = keys.TEST.keys.keys() - {"id", "description", "metadata", "options"}
@@ -56,7 +55,7 @@ class TestSources:
         reader = self.reader
         for item, at in reader.entries(value, place):
             with reader.at(at):
-                if isinstance(item, str) and depth < MAX_FILE_DEPTH:
+                if isinstance(item, str) and depth < files.MAX_FILE_DEPTH:
                     for path in reader.find(item, self.base):
                         yield from self.scenarios(
                             reader.data(path), Place(files.shown(path)), depth + 1
@@ -74,7 +73,7 @@ class TestSources:
         reference = reader.filled(reference)
         suffix = split_reference(reference)[1]
         for path in reader.find(reference, self.base, *(each.parent for each in within)):
-            if path in within or len(within) >= MAX_FILE_DEPTH:
+            if path in within or len(within) >= files.MAX_FILE_DEPTH:
                 raise refusal(place, f"“{files.shown(path)}” leads back to itself.")
             faults, empty = len(reader.faults), True
             with reader.at(place):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, repeat
 from typing import Any
 
-from evalsite.configs import files
+from evalsite.configs import files, switches
 from evalsite.configs.columns import Columns
 from evalsite.configs.findings import as_list, refusal, suggestion
 from evalsite.configs.hooks import run_hooks
@@ -119,7 +119,7 @@ class Suite:
 
     def default_layer(self, builder: RowBuilder) -> dict[str, Any]:
         options = self.options
-        layer: dict[str, Any] = {}
+        layer: dict[str, Any] = {"options": switches.default_test_options(self.reader)}
         for test, place in self.defaults:
             layer = merged(layer, builder.layer(test, place))
         layer.pop("id", None)

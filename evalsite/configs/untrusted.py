@@ -47,6 +47,13 @@ def refuse_outside_reach(config: dict[str, Any], place: Place, findings: Finding
     _look(used, place, findings, set(), in_provider=False)
 
 
+def reads_machine(value: Any) -> bool:
+    """Whether some text in this data names a file or reads the environment, once it is used."""
+    if isinstance(value, dict | list):
+        return any(map(reads_machine, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and bool(_reach(value, in_provider=False))
+
+
 def _look(
     value: Any, place: Place, findings: Findings, seen: set[tuple[int, bool]], *, in_provider: bool
 ) -> None:

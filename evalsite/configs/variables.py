@@ -7,7 +7,7 @@ import mimetypes
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from evalsite.configs import files
 from evalsite.configs.placeholders import EXPRESSION, names_in
@@ -30,6 +30,16 @@ _MEDIA_TYPES = {  # Those that the standard table lacks.
 }
 
 
+class Target(NamedTuple):
+    """What a var's script is told of its cell."""
+
+    prompt: str = ""  # The template.
+    provider: Mapping[str, Any] | None = None  # Its id, label and config, without keys.
+
+
+NO_TARGET = Target()
+
+
 def transformed_vars(
     variables: dict[str, Any], source: str, environment: Environment
 ) -> dict[str, Any]:
@@ -42,23 +52,36 @@ def transformed_vars(
     return variables | added
 
 
-def file_var(name: str, variables: Mapping[str, Any], environment: Environment) -> Any:
+def file_var(
+    name: str, variables: Mapping[str, Any], environment: Environment, target: Target = NO_TARGET
+) -> Any:
     """The value of a var that names a file: its content, or what its function returns."""
     reference = variables[name].strip()
     if scripts.is_script_file(reference):
-        reply = scripts.call_file(reference, [name, "", variables], environment, default="get_var")
-        if not isinstance(reply, dict) or reply.get("error") or reply.get("output") is None:
-            problem = reply.get("error") if isinstance(reply, dict) else None
-            raise CheckError(
-                f"The var `{name}`: {problem or f'{reference} must return {{output}}.'}"
-            )
-        return reply["output"]
+        return _script_var(name, variables, environment, target)
     path = environment.path(reference)
     try:
         with files.reading(files.shown(path)):
             return _content(path, path.stat().st_mtime_ns)
     except (ConfigError, ValueError) as error:
         raise CheckError(f"The var `{name}`: {error}") from error
+
+
+def _script_var(
+    name: str, variables: Mapping[str, Any], environment: Environment, target: Target
+) -> Any:
+    """As in promptfoo, only JavaScript is given the provider, and only Python's text is trimmed."""
+    reference = variables[name].strip()
+    language = scripts.split_reference(reference)[1]
+    arguments: list[Any] = [name, target.prompt, variables]
+    if language == "javascript":
+        arguments.append(target.provider)
+    reply = scripts.call_file(reference, arguments, environment, default="get_var")
+    if not isinstance(reply, dict) or reply.get("error") or reply.get("output") is None:
+        problem = reply.get("error") if isinstance(reply, dict) else None
+        raise CheckError(f"The var `{name}`: {problem or f'{reference} must return {{output}}.'}")
+    output = reply["output"]
+    return output.strip() if language == "python" and isinstance(output, str) else output
 
 
 @lru_cache(maxsize=16)

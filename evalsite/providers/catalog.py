@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
 from typing import Any
@@ -13,7 +13,7 @@ from evalsite.configs.plan import ProviderSpec
 from evalsite.configs.secrets import Secrets
 from evalsite.providers import connections
 from evalsite.providers.base import Echo, Provider, Settings, words
-from evalsite.providers.contract import Connection, Unusable
+from evalsite.providers.contract import Connection, Request, Unusable
 from evalsite.providers.hosts import HOSTS, Address, address_of
 from evalsite.providers.transport import Transport
 from grading import scripts
@@ -21,19 +21,14 @@ from grading.environment import Environment
 from grading.errors import CheckError
 
 _MOST_KEPT = 1024
-# A test's options hold these beside the settings that are meant for the provider.
-_TEST_OPTIONS = words(
-    "transform postprocess transformVars provider rubricPrompt factuality prefix suffix repeat "
-    "storeOutputAs runSerially disableVarExpansion disableConversationVar disableDefaultAsserts"
-)
 _UNSUPPORTED_SETTINGS = words(
     "functionToolCallbacks mcp signatureAuth tls multipart session azureClientSecret"
 )
 _UNSUPPORTED = words(
-    "ai21 aimlapi bedrock-agent browser cloudera cloudflare-ai cloudflare-gateway cohere "
-    "cometapi databricks docker elevenlabs fal github golang helicone hyperbolic jfrog "
-    "llama llamaapi localai mcp nscale opencode package perplexity portkey promptfoo replicate "
-    "sagemaker sequence slack snowflake transformers truefoundry vercel voyage watsonx webhook "
+    "a2a ai21 aimlapi bedrock-agent browser cloudera cloudflare-ai cloudflare-gateway cometapi "
+    "databricks docker elevenlabs fal github golang helicone hyperbolic jfrog llama llamaapi mcp "
+    "minimax moonshot n8n novita nscale nvidia openclaw opencode package portkey promptfoo "
+    "replicate sagemaker sequence slack snowflake transformers truefoundry vercel watsonx webhook "
     "websocket ws wss"
 )
 
@@ -58,14 +53,14 @@ class Catalog:
         self._lock = threading.Lock()
 
     def provider(
-        self, spec: ProviderSpec, overlay: Mapping[str, Any] | None = None, *, trusted: bool = True
+        self, spec: ProviderSpec, request: Request | None = None, *, trusted: bool = True
     ) -> Provider:
-        """Raises Unusable. `overlay` is the prompt's and the test's config."""
+        """Raises Unusable. The prompt's config, then the test's, is laid over the provider's."""
         trusted = trusted and self.environment.trusted
-        config = spec.config
-        if overlay:
-            config = config | {k: v for k, v in overlay.items() if k not in _TEST_OPTIONS}
-        key = repr((spec.id, spec.label, config, spec.env, trusted))
+        config, of_test = spec.config, {}
+        if request:
+            config, of_test = config | dict(request.config), request.test_config
+        key = repr((spec.id, spec.label, config, of_test, spec.env, trusted))
         if found := self._built.get(key):
             return found
         with self._lock:
@@ -73,16 +68,20 @@ class Catalog:
                 if len(self._built) >= _MOST_KEPT:
                     del self._built[next(iter(self._built))]
                 try:
-                    self._built[key] = self._build(spec, config, trusted)
+                    self._built[key] = self._build(spec, config, of_test, trusted)
                 except (CheckError, OSError, ValueError, TypeError, AttributeError) as error:
                     raise Unusable(f"{spec.name} is not set up correctly: {error}") from None
             return self._built[key]
 
-    def _build(self, spec: ProviderSpec, config: dict[str, Any], trusted: bool) -> Provider:
+    def _build(
+        self, spec: ProviderSpec, config: dict[str, Any], of_test: dict[str, Any], trusted: bool
+    ) -> Provider:
         environment = self.environment if trusted else self.environment.untrusted
         name, env = spec.id, spec.env
         if trusted:
-            name, config, env = (self._secrets.reveal(v, environment) for v in (name, config, env))
+            name, config, of_test, env = self._secrets.reveal(
+                [name, config, of_test, env], environment
+            )
         if not (name := name.strip()):
             raise Unusable(f"A provider needs an “id”, such as {HOSTS['openai'].example}.")
         configure = partial(
@@ -92,7 +91,10 @@ class Catalog:
             return Echo(configure(id=name, config={}, env={}, environment=environment))
         connection = connections.find_connection(name, self.connections, trusted=trusted)
         if connection is None:
+            if address_of(name):  # An app's settings, such as `timeout`, are not a test's to set.
+                config = config | of_test
             return _own(configure(id=name, config=config, env=env, environment=environment))
+        config = config | connections.generation_settings(of_test)
         connections.check_settings(config, env)
         settings = configure(
             id=connection.provider,

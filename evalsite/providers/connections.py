@@ -54,6 +54,10 @@ def find_connection(
     raise Unusable(f"“{name}” is not a model connection.{rule} {choice}; an admin can add one.")
 
 
+def generation_settings(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in config.items() if name in _ALLOWED}
+
+
 def check_settings(config: Mapping[str, Any], env: Mapping[str, Any]) -> None:
     refused = [name for name in config if name not in _ALLOWED] + (["env"] if env else [])
     if refused:

@@ -8,6 +8,8 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
+from evalsite.configs.keys import OPTIONS
+
 # promptfoo's shape: output, error, tokenUsage {prompt, completion, cached, total}, cost,
 # latencyMs, cached, finishReason, logProbs, isRefusal, guardrails, metadata.
 Response = dict[str, Any]
@@ -16,7 +18,7 @@ Response = dict[str, Any]
 class Request(Struct):
     prompt: str  # Rendered. Chat turns are a JSON list.
     vars: Mapping[str, Any] = {}
-    config: Mapping[str, Any] = {}  # From the prompt and the test; laid over the provider's.
+    config: Mapping[str, Any] = {}  # From the prompt; laid over the provider's.
     test: Mapping[str, Any] = {}
     prompt_label: str = ""
     prompt_template: str = ""
@@ -25,6 +27,12 @@ class Request(Struct):
     # Such as "row:column". With caching off, equal requests from two cells are both sent.
     cell: str = ""
 
+    @property
+    def test_config(self) -> dict[str, Any]:
+        """Those of the test's options that are meant for the provider."""
+        options = self.test.get("options") or {}
+        return {name: value for name, value in options.items() if name not in OPTIONS.keys}
+
 
 class ProviderError(Exception):
     """A call failed. The message is for the user."""
@@ -32,6 +40,10 @@ class ProviderError(Exception):
 
 class Unusable(ProviderError):
     """Every call will fail alike: a bad or missing key, an unknown model, a spent quota."""
+
+
+class MissingKey(Unusable):
+    """All is in order but the key, which a machine that only validates need not have."""
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from evalsite.configs.placeholders import unset_variables
 from evalsite.providers import prices
 from evalsite.providers.base import Call, Provider, Settings, keys_in, rendered, without_keys
 from evalsite.providers.connections import check_content
-from evalsite.providers.contract import ProviderError, Request, Response, Unusable
+from evalsite.providers.contract import MissingKey, ProviderError, Request, Response, Unusable
 from evalsite.providers.failures import Failure, complaint
 from evalsite.providers.hosts import HOSTS, URL_PARTS, Address
 from evalsite.providers.messages import messages_of
@@ -32,13 +32,15 @@ class Hosted(Provider):
     def __init__(self, settings: Settings, address: Address) -> None:
         super().__init__(settings)
         self.host_name, self.host = address.host, HOSTS[address.host]
+        self.config = self._settings_from_variables() | self.config
         self.model = address.model or self.config.get("model") or self.default_model
         if not self.model:
             raise Unusable(f"“{settings.id}” names no model. Write it like {self.host.example}.")
         own_url = self._own_url()
-        for text in (self.model, own_url, str(self.config.get("apiKey"))):
+        key = str(self.config.get("apiKey"))
+        for text, problem in ((self.model, Unusable), (own_url, Unusable), (key, MissingKey)):
             if unset := unset_variables(text, settings.environment):
-                raise Unusable(f"{self.name} needs the environment variable {unset[0]}.")
+                raise problem(f"{self.name} needs the environment variable {unset[0]}.")
         if own_url and not own_url.lower().startswith(("http://", "https://")):
             raise Unusable(f"The base URL of {self.name} must start with http:// or https://.")
         self.url = self.url_from((own_url or self._usual_url()).rstrip("/"))
@@ -169,6 +171,18 @@ class Hosted(Provider):
             response["error"] = f"{self.name} reached its token limit before it wrote an answer."
         return {name: value for name, value in response.items() if value is not None}
 
+    def _settings_from_variables(self) -> Json:
+        found = {}
+        for name, variable in self.host.setting_variables.items():
+            if text := self.settings.variable(variable):
+                try:
+                    found[name] = int(text) if text.isdecimal() else float(text)
+                except ValueError:
+                    raise Unusable(f"{variable} must be a number, not “{text}”.") from None
+        if "max_completion_tokens" in self.config:
+            found.pop("max_tokens", None)
+        return found
+
     def _own_url(self) -> str:
         """The config's choice outranks the environment's, and a host name outranks a URL."""
         variable = self.settings.variable
@@ -208,7 +222,7 @@ class Hosted(Provider):
         if not key and self.config.get("apiKeyRequired", needed):
             trusted = self.settings.environment.trusted
             remedy = f"Set {variables[0]}." if trusted else "An admin can add it to the connection."
-            raise Unusable(f"{self.name} has no API key. {remedy}")
+            raise MissingKey(f"{self.name} has no API key. {remedy}")
         if not (key.isascii() and key.isprintable()):
             raise Unusable(f"The key for {self.name} holds a character that no key has.")
         self.keys.append(key)

@@ -14,6 +14,10 @@ _EMBEDDINGS = dict.fromkeys(("embedding", "embeddings"), "openai.Embeddings")
 _RESPONSES = {"responses": "responses.Responses"}
 _COMPATIBLE = _CHAT | _EMBEDDINGS
 
+_OPENAI_SETTINGS = {
+    name: f"OPENAI_{name.upper()}"
+    for name in words("temperature top_p max_tokens presence_penalty frequency_penalty")
+}
 _UNSUPPORTED_KINDS = words(
     "agent agents assistant chatkit claude-agent-sdk claude-code codex codex-app-server codex-sdk "
     "completion converse embedding embeddings feature-extraction foundry-agent image kb live "
@@ -34,6 +38,7 @@ class Host:
     host_variables: tuple[str, ...] = ()
     key_header: str = "Authorization"
     needs_key: bool = True
+    setting_variables: Mapping[str, str] = field(default_factory=dict)  # Defaults, by setting.
 
 
 HOSTS = {
@@ -46,6 +51,7 @@ HOSTS = {
         _COMPATIBLE | _RESPONSES | {"moderation": "openai.Moderation"},
         url_variables=("OPENAI_API_BASE_URL", "OPENAI_BASE_URL"),
         host_variables=("OPENAI_API_HOST",),
+        setting_variables=_OPENAI_SETTINGS,
     ),
     "azure": Host(
         "Azure OpenAI",
@@ -57,6 +63,7 @@ HOSTS = {
         url_variables=("AZURE_API_BASE_URL", "AZURE_OPENAI_API_BASE_URL", "AZURE_OPENAI_BASE_URL"),
         host_variables=("AZURE_API_HOST", "AZURE_OPENAI_API_HOST"),
         key_header="api-key",
+        setting_variables=_OPENAI_SETTINGS,
     ),
     "anthropic": Host(
         "Anthropic",
@@ -67,6 +74,9 @@ HOSTS = {
         dict.fromkeys(("", "messages"), "anthropic.Messages"),
         url_variables=("ANTHROPIC_BASE_URL",),
         key_header="x-api-key",
+        setting_variables={
+            name: f"ANTHROPIC_{name.upper()}" for name in ("temperature", "max_tokens")
+        },
     ),
     "google": Host(
         "Google AI Studio",
@@ -152,6 +162,35 @@ HOSTS = {
         "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
         ("DASHSCOPE_API_KEY",),
     ),
+    "cohere": Host(
+        "Cohere",
+        "cohere:command-a-03-2025",
+        "https://api.cohere.ai/compatibility/v1",
+        ("COHERE_API_KEY",),
+        "cohere",
+    ),
+    "perplexity": Host(
+        "Perplexity",
+        "perplexity:sonar",
+        "https://api.perplexity.ai",
+        ("PERPLEXITY_API_KEY",),
+        dialects=_CHAT,
+    ),
+    "voyage": Host(
+        "Voyage",
+        "voyage:voyage-3-large",
+        "https://api.voyageai.com/v1",
+        ("VOYAGE_API_KEY",),
+        dialects=_EMBEDDINGS | {"": "openai.Embeddings"},
+    ),
+    "localai": Host(
+        "LocalAI",
+        "localai:chat:my-model",
+        "http://localhost:8080/v1",
+        ("LOCALAI_API_KEY",),
+        url_variables=("LOCALAI_BASE_URL",),
+        needs_key=False,
+    ),
     "vllm": Host(
         "vLLM",
         "vllm:Qwen/Qwen3-8B",
@@ -193,7 +232,8 @@ HOSTS = {
         dialects=dict.fromkeys(
             ("text-classification", "token-classification"), "services.Classifier"
         )
-        | {"feature-extraction": "services.Features", "chat": "services.RoutedChat"},
+        | dict.fromkeys(("feature-extraction", "sentence-similarity"), "services.Features")
+        | {"chat": "services.RoutedChat"},
     ),
     "pi": Host(
         "Pi scorer",

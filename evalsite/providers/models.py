@@ -69,7 +69,7 @@ class Models:
             if spec.id == "echo":
                 response = echo(request.prompt)
             else:
-                provider = self._catalog.provider(spec, request.config)
+                provider = self._catalog.provider(spec, request)
                 call = require_ability(provider, "text").prepare(request)
                 response, keep = self._caller.complete(provider, call, request.repeat, request.cell)
                 if keep:
@@ -89,14 +89,19 @@ class Models:
     def judges(self, repeat: int = 0) -> Judges:
         return _Judges(self._bench, repeat)
 
-    def fault(self, provider: Any, ability: str = "text") -> str | None:
+    def obstacle(self, provider: Any, ability: str = "text") -> Unusable | None:
         """Why a spec, or a provider as a config names it, cannot work. Nothing is called."""
         try:
             spec, _ = self._bench.find(provider, ability, trusted=True)
             delay_of(spec, self._environment.trusted, self._setup.delay_ms)
         except Unusable as error:
-            return self._caller.message(error)
+            return type(error)(self._caller.message(error))
         return None
+
+    def fault(self, provider: Any, ability: str = "text") -> str | None:
+        """The obstacle, in words."""
+        obstacle = self.obstacle(provider, ability)
+        return str(obstacle) if obstacle else None
 
     def judge_title(self, named: Any, ability: str) -> str | None:
         """The model that would answer for a judge as a config names it, if any can."""
@@ -131,7 +136,7 @@ class Models:
     def _transformed(self, spec: ProviderSpec, request: Request, response: Response) -> Response:
         context = {
             "vars": dict(request.vars),
-            "prompt": request.prompt,
+            "prompt": {"raw": request.prompt_template, "label": request.prompt_label},
             "metadata": response.get("metadata"),
         }
         try:

@@ -50,7 +50,7 @@ class Program(Provider):
             "prompt": {
                 "raw": request.prompt_template,
                 "label": request.prompt_label,
-                "config": dict(request.config),
+                "config": {**request.config, **request.test_config},
             },
             "test": dict(request.test),
             "repeatIndex": request.repeat,

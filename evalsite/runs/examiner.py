@@ -14,6 +14,7 @@ from evalsite.configs import hooks, rendering
 from evalsite.configs.plan import ProviderSpec, Setup
 from evalsite.configs.providers import provider_spec
 from evalsite.configs.rendering import RenderedPrompt
+from evalsite.configs.variables import Target
 from evalsite.providers.contract import Request, Response
 from evalsite.providers.models import Models
 from evalsite.runs.definitions import Test
@@ -44,6 +45,7 @@ class Examiner:
         self._tracer = tracer
         self._setup, self._environment, self._models = setup, environment, models
         self._providers = [models.describe(column.provider) for column in setup.columns]
+        self._sources = [{"raw": c.prompt.raw, "label": c.prompt.label} for c in setup.columns]
         self._judging = cache(lambda repeat: replace(environment, judges=models.judges(repeat)))
 
     def examine(
@@ -80,7 +82,7 @@ class Examiner:
         if self._tracer:
             response = self._tracer.with_spans(response, self._provider(test, column), test)
         subject = self._subject(row, test, column, prompt, response)
-        if output is not None and transform_of(subject):
+        if output is not None and transform_of(subject.options):
             subject.output, subject.transformed = output, True
         result = grade_cell(test.assertions, subject, funnel=self._setup.funnel, known=known)
         return Graded(column, test, prompt, response, result)
@@ -98,9 +100,6 @@ class Examiner:
     def _subject(
         self, row: Row, test: Test, column: int, prompt: str | None, response: Response
     ) -> Subject:
-        provider = self._providers[column]
-        if own := test.settings.get("provider"):
-            provider = self._models.describe(provider_spec(own))
         spans = spans_in(response)
         if spans is not None:  # Or a script would be sent them twice.
             response = response | {RESPONSE_KEY: {"traceId": response[RESPONSE_KEY]["traceId"]}}
@@ -112,8 +111,13 @@ class Examiner:
             test.as_written(),
             self._judging(row.repeat),
             spans,
-            provider,
+            self._described(test, column),
+            self._sources[column],
         )
+
+    def _described(self, test: Test, column: int) -> dict[str, Any]:
+        own = test.settings.get("provider")
+        return self._models.describe(provider_spec(own)) if own else self._providers[column]
 
     def _prepare(
         self, test: Test, index: int, recalled: Mapping[str, Any]
@@ -123,18 +127,19 @@ class Examiner:
                 raise CheckError(f"It needs “{name}”, and the test that stores it gave no output.")
         if self._setup.extensions:
             test = self._before_each(test)
-        prompt, settings, environment = (
-            self._setup.columns[index].prompt,
-            test.settings,
-            self._environment,
-        )
-        variables = rendering.prepare_vars(test.vars, settings, environment, recalled)
+        variables = self._prepared_vars(test, index, recalled)
         if variables != test.vars:
             test = msgspec.structs.replace(test, vars=variables)
-        rendered = rendering.render_prompt(
-            prompt, variables, self._provider(test, index), settings, environment
+        prompt, provider = self._setup.columns[index].prompt, self._provider(test, index)
+        return test, rendering.render_prompt(
+            prompt, variables, provider, test.settings, self._environment
         )
-        return test, rendered
+
+    def _prepared_vars(
+        self, test: Test, column: int, recalled: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        target = Target(self._setup.columns[column].prompt.raw, self._described(test, column))
+        return rendering.prepare_vars(test.vars, test.settings, self._environment, recalled, target)
 
     def _provider(self, test: Test, index: int) -> ProviderSpec:
         own = test.settings.get("provider")

@@ -9,11 +9,12 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from evalsite.configs.plan import Fault, Place, Setup, TestCase
-from evalsite.configs.providers import provider_spec
+from evalsite.configs.plan import Fault, Place, ProviderSpec, Setup, TestCase
+from evalsite.configs.providers import JUDGE_ROLES, provider_spec
 from evalsite.configs.rendering import setup_environment
 from evalsite.configs.secrets import Secrets
-from evalsite.providers.contract import Connection
+from evalsite.configs.untrusted import reads_machine
+from evalsite.providers.contract import Connection, MissingKey, Unusable
 from evalsite.providers.models import Models
 from evalsite.runs.models import RESULTS_A_CELL, AssertionResult, Definition, Row, Run
 from evalsite.runs.summaries import summary_of
@@ -22,31 +23,28 @@ from grading.assertions import Assertion, compile_json
 from grading.environment import Environment
 from grading.values import static_fault
 
-_JUDGING_ABILITIES = ("text", "embedding", "classification", "moderation", "agent", "pi")
+_JUDGING_ABILITIES = (*JUDGE_ROLES, "agent", "pi")
 
 
 def judges_of(assertions: Iterable[Assertion], settings: Mapping[str, Any]) -> Iterator[Any]:
     """As named, for each judged check and panel seat. None is the default judge."""
     for assertion in assertions:
-        for judge in _own_judges(assertion):
-            yield judge or settings.get("options", {}).get("provider")
+        for check in _judged_checks(assertion):
+            yield from check.judges(settings.get("options", {}))
 
 
 @lru_cache(maxsize=4096)
-def _own_judges(assertion: Assertion) -> list[Any]:
-    judges: list[Any] = []
-    for leaf in assertion.walk():
-        if leaf.type != "webhook" and (leaf.kind == "judge" or leaf.type == "select-best"):
-            panel = (leaf.spec.get("config") or {}).get("judges")
-            judges += panel if isinstance(panel, list) else [leaf.spec.get("provider")]
-    return judges
+def _judged_checks(assertion: Assertion) -> list[Assertion]:
+    return [each for each in assertion.walk() if each.asks_a_model]
 
 
 @lru_cache(maxsize=4096)
 def _calls_out(assertion: Assertion) -> bool:
-    return bool(_own_judges(assertion)) or any(
-        leaf.type == "webhook" or scripts.is_script_file(str(leaf.spec.get("value")))
-        for leaf in assertion.walk()
+    return any(
+        each.asks_a_model
+        or each.type == "webhook"
+        or scripts.is_script_file(str(each.spec.get("value")))
+        for each in assertion.walk()
     )
 
 
@@ -99,26 +97,27 @@ class Needs:
 
     def _add_provider(self, provider: Any, place: Place) -> None:
         if self._is_new(["writer", provider]):
-            if fault := self._models.fault(provider):
-                self._note(Fault(place, fault))
+            if obstacle := self._models.obstacle(provider):
+                self._note(obstacle, place)
             else:
-                spec = provider if hasattr(provider, "place") else provider_spec(provider)
+                spec = provider if isinstance(provider, ProviderSpec) else provider_spec(provider)
                 self.calls_out |= not self._models.is_instant(spec)
 
     def _add_judge(self, judge: Any, place: Place) -> None:
         """One of the wrong kind is an error on its check; one of no use at all stops the run."""
-        if self._is_new(["judge", judge]) and all(
-            self._models.fault(judge, ability) for ability in _JUDGING_ABILITIES
-        ):
-            fault = Fault(place, str(self._models.fault(judge)))
-            if judge:
-                self._note(fault)
-            else:
-                self.warnings.append(fault)
+        if not self._is_new(["judge", judge]):
+            return
+        obstacles = {each: self._models.obstacle(judge, each) for each in _JUDGING_ABILITIES}
+        if all(obstacles.values()):
+            # Of a map by role, tell what is wrong with a judge that it names.
+            roles = [role for role in JUDGE_ROLES if isinstance(judge, Mapping) and role in judge]
+            obstacle = obstacles[roles[0] if roles else "text"]
+            assert obstacle
+            self._note(obstacle, place, forgiven=not judge)
 
-    def _note(self, fault: Fault) -> None:
-        forgiven = self._keys_optional and "has no API key" in fault.message
-        (self.warnings if forgiven else self.faults).append(fault)
+    def _note(self, obstacle: Unusable, place: Place, *, forgiven: bool = False) -> None:
+        forgiven |= self._keys_optional and isinstance(obstacle, MissingKey)
+        (self.warnings if forgiven else self.faults).append(Fault(place, str(obstacle)))
 
     def _is_new(self, named: Any) -> bool:
         text = repr(named)
@@ -142,13 +141,16 @@ def obstacle_to_untrusted_work(run: Run, connections: Sequence[Connection]) -> s
     ]
     needs.add_columns(columns)
     uses_scripts = _("This run uses files, scripts or variables of its own.")
-    if setup.filters or any("file" in str(each) for each in setup.derived_metrics):
+    if setup.filters or reads_machine(setup.derived_metrics):
         return uses_scripts
-    if columns and (setup.extensions or any(_needs_machine(setup.columns[n]) for n in columns)):
+    prompts = (setup.columns[index].prompt for index in columns)
+    if (columns and setup.extensions) or any(
+        each.function or reads_machine([each.raw, each.config]) for each in prompts
+    ):
         return uses_scripts
 
     rows = Row.objects.filter(pk__range=run.id_range)
-    if columns and any(_needs_machine(each) for each in rows.values_list("vars").iterator(50)):
+    if columns and any(map(reads_machine, rows.values_list("vars", flat=True).iterator(50))):
         return uses_scripts
     definitions = Definition.objects.filter(run=run)
     settings = definitions.filter(digest__in=rows.values("settings_digest"))
@@ -158,7 +160,7 @@ def obstacle_to_untrusted_work(run: Run, connections: Sequence[Connection]) -> s
         if columns:
             needs.add(TestCase({}, [], settings=test, columns=[]))
         usual_judges.append(test.get("options", {}).pop("provider", None))
-        if _needs_machine(test.get("options")) or test.get("assertScoringFunction"):
+        if reads_machine(test.get("options")) or test.get("assertScoringFunction"):
             return uses_scripts
 
     assertions = definitions.exclude(digest__in=rows.values("settings_digest"))
@@ -169,18 +171,13 @@ def obstacle_to_untrusted_work(run: Run, connections: Sequence[Connection]) -> s
     distinct_judges = list({repr(judge): judge for judge in usual_judges}.values())
     for text in assertions.values_list("text", flat=True).iterator():
         assertion = compile_json(text)
-        if static_fault(assertion, sandbox) or _needs_machine(assertion.spec.get("value")):
+        texts = [
+            [each.spec.get("value"), each.spec.get("rubricPrompt")] for each in assertion.walk()
+        ]
+        if static_fault(assertion, sandbox) or reads_machine(texts):
             return uses_scripts
         for judge in distinct_judges:
             needs.add_assertions([assertion], {"options": {"provider": judge}}, Place())
     if needs.faults or needs.warnings:
         return _("This run calls a model that is not one of the project's connections.")
     return None
-
-
-def _needs_machine(value: Any) -> bool:
-    """Errs towards yes: without its file or variable, a test would quietly become another."""
-    if prompt := getattr(value, "prompt", None):
-        return bool(prompt.function) or _needs_machine([prompt.raw, prompt.config])
-    text = repr(value)
-    return "file://" in text or ("env." in text and "{" in text)

@@ -9,6 +9,7 @@ from evalsite.configs.hooks import run_hooks
 from evalsite.configs.plan import ProviderSpec
 from evalsite.configs.prompts import inline_prompt
 from evalsite.configs.rendering import prepare_vars, render_prompt, setup_environment
+from evalsite.configs.untrusted import reads_machine
 from grading import CheckError
 from grading.environment import Environment
 from tests.configs.test_cases import needs_node
@@ -89,3 +90,26 @@ def test_a_program_that_prints_nothing_gives_no_blank_prompt(load):
     environment, column = setup_environment(plan.setup, plan.secrets), plan.setup.columns[0]
     with pytest.raises(CheckError, match="name a function"):
         render_prompt(column.prompt, {}, column.provider, {}, environment)
+
+
+@needs_node
+def test_a_derived_metric_may_be_a_function_in_a_javascript_config(load):
+    metric = "{name: 'half', value: (scores) => scores.a / scores.__count}"
+    script = f"module.exports = {{providers: ['echo'], derivedMetrics: [{metric}]}}"
+    plan = load("", {"c.js": script}, paths=["c.js"])
+    environment = setup_environment(plan.setup, plan.secrets)
+    assert derived_metrics(plan.setup.derived_metrics, {"a": 2}, 4, environment) == {"half": 0.5}
+
+
+MACHINE = {
+    "a file": ({"a": [{"b": "file://b.txt"}]}, True),
+    "a variable": (["Key: {{ env.KEY }}"], True),
+    "a metric's name": ([{"name": "profile", "value": "a / b"}], False),
+    "prose about files": ({"q": "Why does file://x fail?"}, False),
+    "code about variables": ({"q": "if (process.env.DEBUG) { log() }"}, False),
+}
+
+
+@pytest.mark.parametrize(("value", "reads"), MACHINE.values(), ids=MACHINE)
+def test_only_what_would_be_opened_needs_the_machine(value, reads):
+    assert reads_machine(value) is reads

@@ -97,7 +97,7 @@ def test_an_echoed_key_is_blanked_but_a_made_up_one_is_a_word(server, open_model
 FAULTS = {
     "a slip": ("opnai:gpt-4o", "Did you mean “openai:gpt-4o”?"),
     "only a model": ("gpt-4o", "An id looks like"),
-    "an unsupported vendor": ("cohere:command", "“cohere” providers are not supported"),
+    "an unsupported vendor": ("replicate:a/b", "“replicate” providers are not supported"),
     "an unsupported kind": ("openai:realtime:x", "“openai:realtime” is not supported"),
     "spoken replies": ({"id": "openai:m", "config": {"audio": {"voice": "a"}}}, "“audio”"),
     "a Go file": ("file://main.go", "exec: COMMAND"),

@@ -82,7 +82,8 @@ ADDRESSES = {
     "vertex:gemini-2.5-pro": ("/chat/completions", BEARER, "google/gemini-2.5-pro", CHAT),
 } | {
     f"{host}:maker/model:free": ("/chat/completions", BEARER, "maker/model:free", CHAT)
-    for host in HOSTS.keys() - {"azure", "anthropic", "google", "ollama", "huggingface", "pi"}
+    for host in HOSTS
+    if HOSTS[host].dialects.get("") == "openai.Chat" and host != "azure"
 }
 
 

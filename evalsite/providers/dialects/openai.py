@@ -21,6 +21,10 @@ _HOST_PARAMETERS = {
     "mistral": ["safe_prompt", "random_seed"],
     "groq": ["reasoning_format", "include_reasoning"],
     "alibaba": ["enable_thinking"],
+    "perplexity": words(
+        "search_domain_filter search_recency_filter search_after_date_filter "
+        "search_before_date_filter return_images return_related_questions"
+    ),
     "azure": ["data_sources"],
 }
 _REASONING_MODEL = re.compile(r"(^|[/:])(o\d|gpt-([5-9]|oss))|reasoner")
