@@ -17,6 +17,7 @@ from evalsite.accounts.roles import Ability
 from evalsite.api.authentication import actor_of
 from evalsite.api.pagination import Keyset
 from evalsite.api.runs import RefusalSerializer, run_for
+from evalsite.api.validation import valid
 from evalsite.runs import adjudications
 from evalsite.runs.definitions import test_used_by
 from evalsite.runs.explain import Node, explain
@@ -212,12 +213,9 @@ class Adjudications(GenericAPIView):
     def post(self, request: Request, cell_id: int) -> Response:
         run_for(request, cell_id // IDS_A_RUN, Ability.EDIT)
         _standing(cell_id)
-        sent = NewAdjudicationSerializer(data=request.data)
-        sent.is_valid(raise_exception=True)
+        sent = valid(NewAdjudicationSerializer, request.data)
         try:
-            decision = adjudications.adjudicate(
-                cell_id=cell_id, actor=actor_of(request), **sent.validated_data
-            )
+            decision = adjudications.adjudicate(cell_id=cell_id, actor=actor_of(request), **sent)
         except (adjudications.StaleVerdict, adjudications.NothingToUndo) as refusal:
             return Response({"detail": str(refusal), **_standing(cell_id)}, 409)
         return Response({**AdjudicationSerializer(decision).data, **_standing(cell_id)}, 201)

@@ -14,6 +14,7 @@ from rest_framework.views import APIView
 
 from evalsite.accounts.roles import Ability, require
 from evalsite.api.authentication import actor_of, project_of
+from evalsite.api.validation import valid
 from evalsite.configs.plan import ConfigError
 from evalsite.runs import control
 from evalsite.runs.filters import whole_number
@@ -176,12 +177,9 @@ class Runs(GenericAPIView):
     def post(self, request: Request) -> Response:
         actor, project = actor_of(request), project_of(request)
         require(actor, project.pk, Ability.EDIT)
-        sent = NewRunSerializer(data=request.data)
-        sent.is_valid(raise_exception=True)
+        sent = valid(NewRunSerializer, request.data)
         try:
-            run = control.start_run(
-                project=project, actor=actor, text=sent.validated_data["config"]
-            )
+            run = control.start_run(project=project, actor=actor, text=sent["config"])
         except ConfigError as error:
             refusal = BadConfigSerializer({"detail": str(error), "faults": error.faults})
             return Response(refusal.data, 400)

@@ -7,30 +7,23 @@ from itertools import chain, islice
 
 from django.core.exceptions import BadRequest, ValidationError
 from django.http import HttpResponse, StreamingHttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 from django.urls import path
 from django.views.decorators.http import require_safe
 
-from evalsite.accounts.roles import Ability
-from evalsite.pages.shell import PageRequest, enter_project
+from evalsite.pages.shell import PageRequest
+from evalsite.pages.suites import enter_suite
 from evalsite.review import audit
 from evalsite.runs.exports.encoding import for_text, in_chunks
 from evalsite.runs.exports.sheets import guarded
 from evalsite.runs.models import IDS_A_RUN
-from evalsite.suites.models import Suite
 
 _PAGE_SIZE = 100
 
 
-def _enter(request: PageRequest, suite_id: int) -> Suite:
-    suite = get_object_or_404(Suite, pk=suite_id)
-    enter_project(request, suite.project_id, Ability.VIEW)
-    return suite
-
-
 @require_safe
 def audit_log(request: PageRequest, suite_id: int) -> HttpResponse:
-    suite = _enter(request, suite_id)
+    suite = enter_suite(request, suite_id)
     try:
         found = audit.events(suite_id, request.GET.get("cursor", ""))
     except ValidationError as error:
@@ -48,7 +41,7 @@ def audit_log(request: PageRequest, suite_id: int) -> HttpResponse:
 
 @require_safe
 def audit_csv(request: PageRequest, suite_id: int) -> StreamingHttpResponse:
-    _enter(request, suite_id)
+    enter_suite(request, suite_id)
     lines = in_chunks(chain([b"\xef\xbb\xbf"], _lines(suite_id)))
     saved_as = {"Content-Disposition": f'attachment; filename="audit-{suite_id}.csv"'}
     return StreamingHttpResponse(lines, content_type="text/csv; charset=utf-8", headers=saved_as)

@@ -18,7 +18,14 @@ from evalsite.pages.cell_panel import cell_context, find_cell
 from evalsite.pages.matrix_toolbar import conditions_of
 from evalsite.pages.matrix_view import MatrixView
 from evalsite.pages.runs import enter_run
-from evalsite.pages.shell import PageRequest, enter_project_at, posted, refusals_on, status_of
+from evalsite.pages.shell import (
+    PageRequest,
+    enter_project_at,
+    number_in,
+    posted,
+    refusals_on,
+    status_of,
+)
 from evalsite.review import disputes, inbox, queues
 from evalsite.runs import adjudications, rollups
 from evalsite.runs.adjudications import MAX_NOTE_LENGTH, NothingToUndo, StaleVerdict
@@ -44,10 +51,6 @@ class ManyDecisionsForm(DecisionForm):
 
 def _enter(request: PageRequest, run_id: int) -> Run:
     return enter_run(request, run_id, Ability.EDIT if request.method == "POST" else Ability.VIEW)
-
-
-def _number(text: str) -> int | None:
-    return int(text) if text.isdecimal() and len(text) < 19 else None
 
 
 def _last_batch(request: PageRequest, run: Run) -> Adjudication | None:
@@ -76,7 +79,7 @@ def queue_page(request: PageRequest, run_id: int) -> HttpResponse:
     if queue not in queues.QUEUES:
         raise BadRequest
     waiting = queues.waiting(run, queue, _LISTED, request.user if mine else None)
-    cell_id = _number(request.GET.get("cell", "")) or next(iter(waiting), None)
+    cell_id = number_in(request.GET.get("cell", "")) or next(iter(waiting), None)
     cell, status = find_cell(run, cell_id) if cell_id else None, status_of(form)
     if cell is None and (cell_id or form.is_bound):
         raise Http404

@@ -9,12 +9,13 @@ from django.views.decorators.http import require_safe
 from django.views.decorators.vary import vary_on_headers
 
 from evalsite.pages.cell_panel import cell_context, find_cell
-from evalsite.pages.matrix_figures import headers, lead_sentences, overview
+from evalsite.pages.matrix_headers import headers
+from evalsite.pages.matrix_overview import lead_sentences, overview
 from evalsite.pages.matrix_rows import page_of_rows, shown_rows
 from evalsite.pages.matrix_toolbar import queue_link, row_count_text, tabs, toolbar
 from evalsite.pages.matrix_view import MatrixView
 from evalsite.pages.runs import enter_run
-from evalsite.pages.shell import PageRequest
+from evalsite.pages.shell import PageRequest, number_in
 
 _MOST_ROWS_REFRESHED = 50
 
@@ -41,8 +42,8 @@ def matrix(request: PageRequest, run_id: int) -> HttpResponse:
     if request.htmx.target == "more":
         return render(request, "runs/rows.html", {"view": view, **page})
     context = {**figures_context(view), **toolbar(view), **page}
-    if (wanted := request.GET.get("cell", "")).isdecimal() and len(wanted) < 20:
-        cell = find_cell(view.run, int(wanted))
+    if wanted := number_in(request.GET.get("cell", "")):
+        cell = find_cell(view.run, wanted)
         context["panel"] = cell and cell_context(request, view, cell, in_panel=True)
     return render(request, "runs/matrix.html", context)
 
@@ -55,7 +56,7 @@ def live(request: PageRequest, run_id: int) -> HttpResponse:
         context = {**figures_context(view), **page_of_rows(view), "afresh": True}
     else:
         asked = request.GET.getlist("row")[:_MOST_ROWS_REFRESHED]
-        indexes = {int(text) for text in asked if text.isdecimal() and len(text) < 10}
+        indexes = {index for index in map(number_in, asked) if index is not None}
         rows = shown_rows(view, [index for index in indexes if index < view.run.row_count])
         context = {**figures_context(view), "rows": rows}
     return render(request, "runs/live.html", context)

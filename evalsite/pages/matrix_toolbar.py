@@ -8,8 +8,7 @@ from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
-from evalsite.pages.matrix_figures import Link
-from evalsite.pages.matrix_view import MatrixView
+from evalsite.pages.matrix_view import Link, MatrixView
 from evalsite.pages.templatetags.figures import ERROR_WORDS
 from evalsite.review.queues import QUEUES
 from evalsite.runs import rollups

@@ -20,6 +20,15 @@ SWITCHES = ("diff", "long", "figures")
 _LAYOUT = ("baseline", "hide", *SWITCHES)
 
 
+@dataclass(slots=True)
+class Link:
+    text: str
+    url: str
+    title: str = ""
+    count: int | None = None
+    current: bool = False
+
+
 @dataclass
 class MatrixView:
     run: Run

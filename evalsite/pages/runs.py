@@ -16,7 +16,7 @@ from django.views.decorators.http import require_http_methods, require_POST
 from evalsite.accounts.models import Connection, Project
 from evalsite.accounts.roles import Ability
 from evalsite.configs.plan import ConfigError
-from evalsite.pages.shell import PageRequest, enter_project, enter_project_at, posted
+from evalsite.pages.shell import PageRequest, enter_project, enter_project_at, number_in, posted
 from evalsite.providers.connections import PREFIX
 from evalsite.runs import control
 from evalsite.runs.listing import find_run
@@ -80,7 +80,7 @@ def new_run(request: PageRequest, slug: str) -> HttpResponse:
         except ConfigError as error:
             lines = dict(enumerate(text.split("\n"), start=1))
             faults = [(each, lines.get(each.place.line, "")) for each in error.faults]
-    elif (version := request.GET.get("version", "")).isdecimal() and len(version) < 20:
+    elif version := number_in(request.GET.get("version", "")):
         versions = SuiteVersion.objects.filter(suite__project=project, trusted=False)
         form.initial["config"] = get_object_or_404(versions, pk=version).source
     else:

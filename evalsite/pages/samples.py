@@ -24,7 +24,7 @@ from evalsite.review.findings import GRADED, GRADERS, JUDGED, Findings
 from evalsite.review.forecasts import forecast
 from evalsite.review.funnel import funnel_of
 from evalsite.review.models import Sample
-from evalsite.review.plans import FLOOR, Plan, plan_from
+from evalsite.review.plans import FLOOR, MOST_PICKS, Plan, plan_from
 from evalsite.runs.filters import Filter
 from evalsite.runs.grid import start_of
 from evalsite.runs.models import Cell, Run
@@ -35,7 +35,9 @@ _MOST_LISTED = 200
 
 class DrawForm(forms.Form):
     kind = forms.ChoiceField(choices=Sample.Kind.choices, widget=forms.HiddenInput)
-    amount = forms.FloatField(label=_("From each column"), min_value=0.01, required=False)
+    amount = forms.FloatField(
+        label=_("From each column"), min_value=0.01, max_value=MOST_PICKS, required=False
+    )
     unit = forms.ChoiceField(
         label=_("Counted in"), choices=[("cells", _("cells")), ("percent", "%")], required=False
     )
@@ -45,7 +47,7 @@ class DrawForm(forms.Form):
     second = forms.FloatField(
         label=_("Second opinions, %"), min_value=0, max_value=100, required=False
     )
-    seed = forms.IntegerField(label=_("Seed"), required=False)
+    seed = forms.IntegerField(label=_("Seed"), min_value=0, max_value=10**15, required=False)
     a = forms.IntegerField(required=False)
     b = forms.IntegerField(required=False)
 
@@ -173,7 +175,9 @@ def change_sample(request: PageRequest, sample_id: int) -> HttpResponse:
         if "closed" in request.POST:
             sampling.set_closed(sample=sample, actor=actor, closed=request.POST["closed"] == "1")
         else:
-            size = forms.IntegerField(min_value=1).clean(request.POST.get("size"))
+            size = forms.IntegerField(min_value=1, max_value=MOST_PICKS).clean(
+                request.POST.get("size")
+            )
             sampling.top_up(sample=sample, actor=actor, plan=plan_from({"size": size}))
     except ValidationError as refusal:
         messages.error(request, " ".join(refusal.messages))

@@ -62,6 +62,11 @@ def context(request: HttpRequest) -> dict[str, Any]:
     }
 
 
+def number_in(text: str) -> int | None:
+    """From a query. None for anything that could not be an id or an index."""
+    return int(text) if text.isdecimal() and len(text) < 19 else None
+
+
 def posted(request: HttpRequest) -> Any:
     """The data to bind a form to: None unless the form was sent."""
     return request.POST if request.method == "POST" else None

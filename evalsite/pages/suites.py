@@ -10,7 +10,7 @@ from django.views.decorators.http import require_safe
 
 from evalsite.accounts.roles import Ability
 from evalsite.pages.diffs import marked
-from evalsite.pages.shell import PageRequest, enter_project
+from evalsite.pages.shell import PageRequest, enter_project, number_in
 from evalsite.reports.baselines import pinned_id
 from evalsite.reports.decisions import standing_decisions
 from evalsite.reports.trends import overall_rate, trend_of
@@ -25,8 +25,8 @@ _SOURCE_LENGTH = 200_000
 
 def page_of(request: PageRequest, found: QuerySet[Any], key: str) -> tuple[list[Any], int | None]:
     """Highest key first, from `?before=`. Also the `before` of the next page."""
-    if (before := request.GET.get("before", "")).isdecimal() and len(before) < 19:
-        found = found.filter(**{f"{key}__lt": int(before)})
+    if before := number_in(request.GET.get("before", "")):
+        found = found.filter(**{f"{key}__lt": before})
     page = list(found.order_by(f"-{key}")[: PAGE_SIZE + 1])
     return page[:PAGE_SIZE], getattr(page[-2], key) if page[PAGE_SIZE:] else None
 

@@ -134,4 +134,5 @@ def assign(*, dispute: Dispute, actor: User, name: str) -> None:
     if assignee != dispute.assignee:
         dispute.assignee = assignee
         dispute.save(update_fields=["assignee"])
-        dispute.remarks.create(kind=Remark.Kind.ASSIGNMENT, author=actor, text=str(assignee or ""))
+        named = assignee.username if assignee else ""
+        dispute.remarks.create(kind=Remark.Kind.ASSIGNMENT, author=actor, text=named)
