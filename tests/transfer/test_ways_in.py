@@ -13,7 +13,10 @@ from django.template.loader import render_to_string
 from django.test import Client
 
 from evalsite.cli import pushing
+from evalsite.configs.plan import ConfigError
 from evalsite.pages.matrix_view import MatrixView
+from evalsite.runs.imports.previews import preview_of
+from evalsite.runs.imports.sources import Source
 from evalsite.runs.models import Run
 from tests.fixtures.browser import accessibility_faults
 from tests.model_server import ModelServer, Raw
@@ -53,6 +56,13 @@ def test_the_api_previews_imports_and_exports(editor_api):
     assert editor_api.get(f"{address}.pdf").status_code == 404
 
 
+@pytest.mark.parametrize(("text", "cause"), [('{"a":', "cut short"), ("{}", "holds no results")])
+def test_a_preview_does_not_call_other_json_results(text, cause):
+    with pytest.raises(ConfigError, match=cause):
+        preview_of(Source(text.encode(), "a.json"))
+    assert preview_of(Source(json.dumps(document([result([], True)])).encode(), "a.json")).is_results
+
+
 def test_the_schema_is_served_and_printed(client):
     served = client.get("/config-schema.json").json()
     command = [sys.executable, "-m", "evalsite", "schema"]
@@ -66,7 +76,7 @@ def test_importing_in_the_browser(visit, project, editor):
         {"name": "a.csv", "mimeType": "text/csv", "buffer": TABLE.encode()}
     )
     page.get_by_role("button", name="Import").click()
-    page.get_by_text("Say which columns").wait_for()
+    page.locator(":focus", has_text="Say which columns").and_(page.get_by_role("alert")).wait_for()
     assert accessibility_faults(page) == []
     for role, name in ROLES.items():
         page.get_by_label(name, exact=True).select_option(role)

@@ -7,6 +7,7 @@ from itertools import islice
 
 from evalsite.runs.imports.files import is_results
 from evalsite.runs.imports.outputs import read_outputs
+from evalsite.runs.imports.results_files import ResultsFile
 from evalsite.runs.imports.roles import Roles, guessed_roles
 from evalsite.runs.imports.sources import Source
 from grading.jsontext import as_text
@@ -25,6 +26,7 @@ class Preview:
 def preview_of(source: Source) -> Preview:
     """Raises ConfigError."""
     if is_results(source):
+        next(ResultsFile(source).results())  # Any map in a .json file gets this far.
         return Preview(True)
     table = read_outputs(source)
     first = list(islice(table.records, _ROWS))

@@ -102,8 +102,8 @@ def _records(run: Run, index: int, recorded: RecordedRow, shared: set[int]) -> l
         problem = _("A cell may have %(limit)s assertions at most; one in row %(row)d has more.")
         raise refusal(Place(), problem % {"limit": f"{RESULTS_A_CELL:,}", "row": index + 1})
     for record in records:
-        for *_fields, extra in record.results:
-            if extra:  # These verdicts are the file's, and not of this release's checks.
+        for result in record.results:
+            if extra := result[-1]:  # These verdicts are the file's, and not of this release's checks.
                 extra.pop("version", None)
     return records
 
