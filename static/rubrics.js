@@ -97,6 +97,30 @@ document.addEventListener("htmx:afterSwap", ({ target, detail }) => {
   if (preview.querySelector("[data-polls]")) poll = setTimeout(() => redraw(), 600);
 });
 
+// If a swap takes away what had the focus, it goes to its like, or else to what held it.
+let focused;
+document.addEventListener("htmx:beforeSwap", () => {
+  const element = document.activeElement;
+  if (element === document.body) return;
+  const holders = [];
+  for (let each = element; each; each = each.parentElement) if (each.id) holders.push(each.id);
+  focused = { element, holders, card: element.closest(".criterion") };
+});
+document.addEventListener("htmx:afterSettle", () => {
+  if (!focused || focused.element.isConnected) return;
+  const { element, holders, card } = focused;
+  focused = null;
+  if (document.activeElement !== document.body) return;
+  const holder = (card && !byId(card.id) ? ["adding"] : holders).map(byId).find((each) => each?.checkVisibility());
+  if (!holder) return;
+  const opensOutput = element.matches("[data-previews][href*='cell=']");
+  const likes = [...holder.querySelectorAll(element.tagName)].filter((each) => each.isEqualNode(element));
+  const next = (opensOutput && byId("opened")) || (likes.length === 1 ? likes[0] : holder);
+  const control = next.matches("details") ? next.querySelector("summary") : next;
+  if (control.tabIndex < 0) control.tabIndex = -1;
+  control.focus({ preventScroll: !opensOutput });
+});
+
 // One request at a time. A view that is asked for meanwhile waits here for the next.
 let wanted;
 function redraw(view) {

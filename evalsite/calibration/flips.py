@@ -43,7 +43,7 @@ def verdicts_of(case: Case, name: str) -> list[tuple[str, str, str]]:
 
 
 def tally(verdicts: Iterable[tuple[str, str, str]], content: Content) -> list[dict[str, Any]]:
-    """An error is no verdict, so it is counted apart and is never a flip."""
+    """An error is no verdict, so it is counted apart and shows neither a flip nor steadiness."""
     said: dict[str, dict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
     for subject, criterion_id, status in verdicts:
         said[criterion_id][subject][status] += 1
@@ -51,7 +51,7 @@ def tally(verdicts: Iterable[tuple[str, str, str]], content: Content) -> list[di
         {
             "criterion": criterion["id"],
             "name": title_of(criterion),
-            "outputs": len(outputs),
+            "outputs": sum(it["pass"] + it["fail"] > 1 for it in outputs.values()),
             "flipped": [int(cell) for cell, it in outputs.items() if it["pass"] and it["fail"]],
             "errors": sum(each["error"] for each in outputs.values()),
         }

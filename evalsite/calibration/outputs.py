@@ -13,11 +13,13 @@ from django.utils.translation import gettext as _
 
 from evalsite.review.models import Label, Sample
 from evalsite.review.opinions import human_verdicts
+from evalsite.runs.definitions import Test
 from evalsite.runs.models import IDS_A_RUN, Adjudication, Run
 from evalsite.runs.reading import StoredRow, read_rows
 from evalsite.suites.models import Rubric
 
 MOST_CELLS = 1_000
+ALIKE = 0.5
 _MOST_CHARACTERS = 30_000_000
 _STRETCHES = 50  # Neighbouring rows are read at once, so the spread is made of short stretches.
 _RUNS_OFFERED = 30
@@ -33,14 +35,33 @@ def runs_to_offer(rubric: Rubric) -> list[Run]:
 
 
 def chosen_run(rubric: Rubric, run_id: int | None) -> Run | None:
-    """With no id, the newest that uses the rubric and has labels, or the nearest to that."""
+    """With no id, the newest that has most to do with the rubric, and labels if any such has."""
     if run_id is None:
         runs = runs_to_offer(rubric)
+        runs = [run for run in runs if uses(run, rubric)] or _of_like_suites(runs, rubric) or runs
         labelled = labelled_among(runs)
-        return max(runs, key=lambda run: (uses(run, rubric), run in labelled), default=None)
+        return max(runs, key=lambda run: run in labelled, default=None)
     if run := finished_runs(rubric.project_id).filter(pk=min(run_id, 2**31)).first():
         return run
     raise ValidationError({"run": _("Choose a run of this project that has finished.")})
+
+
+def _of_like_suites(runs: Sequence[Run], rubric: Rubric) -> list[Run]:
+    newest = {run.suite_id: run for run in reversed(runs)}
+    alike = {
+        suite_id
+        for suite_id, run in newest.items()
+        for row in read_rows(run, [0], with_cells=False)
+        if likeness(rubric, row.test) >= ALIKE
+    }
+    return [run for run in runs if run.suite_id in alike]
+
+
+def likeness(rubric: Rubric, test: Test) -> float:
+    """The share of its criteria named as the test's checks are: all, if it was made from them."""
+    titles = {each.title()[:100] for top in test.assertions for each in top.walk()}
+    criteria = rubric.draft["criteria"]
+    return sum(each["name"] in titles for each in criteria) / max(1, len(criteria))
 
 
 def labelled_among(runs: Sequence[Run]) -> list[Run]:

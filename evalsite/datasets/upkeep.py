@@ -19,8 +19,8 @@ def claimed_name(project_id: int, name: str, dataset_id: int | None = None) -> s
     """Call it in a transaction: nobody else can take the name until that ends."""
     name = checked_name(name)
     Project.objects.select_for_update(no_key=True).get(pk=project_id)
-    taken, holder_id = names_taken(project_id).get(slug_of(name), (name, dataset_id))
-    if holder_id == dataset_id:
+    taken, holder_id = names_taken(project_id).get(slug_of(name), (name, None))
+    if holder_id is None or holder_id == dataset_id:
         return name
     holder = Dataset.objects.get(pk=holder_id)
     if holder.name != taken:

@@ -13,10 +13,10 @@ from django.views.decorators.http import require_http_methods
 
 from evalsite.accounts.roles import Ability
 from evalsite.datasets import editing, lookup, upkeep
-from evalsite.datasets.models import Dataset
 from evalsite.datasets.names import (
     MAX_NAME_LENGTH,
     REFERENCE,
+    column_name,
     name_like,
 )
 from evalsite.pages.eval_forms import offer
@@ -44,11 +44,13 @@ def keep_cell(request: PageRequest, cell_id: int) -> HttpResponse:
     run = enter_run(request, cell_id // IDS_A_RUN, Ability.EDIT)
     cell = get_object_or_404(Cell, pk=cell_id)
     inputs, reference = sources.inputs_of(cell)
-    offered = Dataset.objects.filter(project_id=run.project_id, archived=False)
-    datasets = {str(each.pk): each for each in offered.order_by("-changed_at")}
+    versions = lookup.latest_versions(run.project_id).filter(dataset__archived=False)
+    datasets = {str(each.dataset_id): each.dataset for each in versions}
+    columns = set(map(column_name, inputs))
+    fitting = [each.dataset_id for each in versions if columns <= set(each.columns)]
     used = [pk for pk in lookup.ids_of(run.project_id, run.setup.datasets) if str(pk) in datasets]
     initial = {
-        "dataset": next(iter([*used, *datasets]), ""),
+        "dataset": next(iter([*used, *fitting]), ""),
         "name": upkeep.unused_name(run.project_id, name_like(run.suite.name) or str(_("Tests"))),
         "reference": reference or (cell.output or "").replace("\0", ""),
     }

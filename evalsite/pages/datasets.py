@@ -35,7 +35,7 @@ from evalsite.runs.building.sources import ENDINGS, Upload, read_upload
 def tests_file_field(label: Any, *, required: bool = False) -> forms.FileField:
     return forms.FileField(
         label=label,
-        help_text=_("CSV, XLSX or JSONL: a row for each test, and a column for each input."),
+        help_text=_("A spreadsheet with a row for each test, and a column for each input."),
         widget=forms.FileInput({"accept": ",".join(ENDINGS)}),
         required=required,
     )

@@ -1,6 +1,7 @@
 """A rubric in plain words, and what changed between two states of it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from django.utils.translation import gettext as _
 
@@ -46,18 +47,24 @@ def _lines(criterion: Criterion) -> dict[str, str]:
         for field in part.fields:
             lines[start + field.label] = _("Yes") if field.text == "on" else field.text
     roles = {"measure": _("Only measure"), "required": _("Must pass"), "counts": ""}
-    examples = (
-        f"{_('Should pass') if it['pass'] else _('Should fail')}"
-        f"{_(' (shown to the judge)') if it.get('teach') else ''}: {it['output'][:200]}"
-        for it in criterion.get("examples", ())
-    )
     lines |= {
         _("Role"): roles[role_of(criterion)],
         _("Weight"): str(criterion.get("weight") or ""),
         _("Metric"): str(criterion.get("metric") or ""),
-        _("Examples"): "\n".join(examples),
+        _("Examples"): "\n".join(map(_example_line, criterion.get("examples", ()))),
     }
     return _filled(lines)
+
+
+def _example_line(example: dict[str, Any]) -> str:
+    if example.get("teach"):
+        passes, fails = (
+            _("Should pass (shown to the judge): %s"),
+            _("Should fail (shown to the judge): %s"),
+        )
+    else:
+        passes, fails = _("Should pass: %s"), _("Should fail: %s")
+    return (passes if example["pass"] else fails) % example["output"][:200]
 
 
 def _filled(lines: dict[str, str]) -> dict[str, str]:

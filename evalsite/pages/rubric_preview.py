@@ -1,66 +1,56 @@
-"""The editor's right side: what the draft would do. And publishing it."""
+"""The editor's right side: what the draft would do."""
 
 from collections import defaultdict
 from typing import Any
 
-from django import forms
-from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
-from django.views.decorators.http import require_http_methods, require_POST, require_safe
-from django_htmx.http import HttpResponseClientRedirect, replace_url, trigger_client_event
+from django.views.decorators.http import require_POST, require_safe
+from django_htmx.http import replace_url, trigger_client_event
 
 from evalsite.accounts.roles import Ability
 from evalsite.calibration import flips, jobs
 from evalsite.calibration.lessons import lessons_of
 from evalsite.calibration.models import Job
 from evalsite.calibration.outputs import MOST_CELLS, labelled_among, runs_to_offer, uses
-from evalsite.calibration.previews import Output, Preview, replaces_checks
-from evalsite.calibration.releases import Release
+from evalsite.calibration.previews import Output, Preview
 from evalsite.calibration.trials import Trial, rubric_component
 from evalsite.configs.library import takes
 from evalsite.configs.placeholders import names_in
-from evalsite.configs.plan import ConfigError
-from evalsite.pages.rubric_changes import changes_between, described
+from evalsite.datasets.lookup import latest_versions
+from evalsite.datasets.names import variables_among
+from evalsite.pages.rubric_changes import described
 from evalsite.pages.rubric_chart import chart_of
 from evalsite.pages.rubric_shell import REFUSALS, View, enter_rubric, refused
-from evalsite.pages.shell import PageRequest, posted, refusals_on, status_of
-from evalsite.runs.control import Refused
-from evalsite.runs.regrading import starting
-from evalsite.runs.regrading.proposals import under_rubric
-from evalsite.suites.contents import fingerprint, obstacles, takes_examples, title_of
+from evalsite.pages.shell import PageRequest
+from evalsite.suites.contents import fingerprint, takes_examples, title_of
 from evalsite.suites.drafts import Overtaken, example_key
-from evalsite.suites.publishing import MAX_REASON_LENGTH, has_edits
+from evalsite.suites.publishing import has_edits
 from grading.jsontext import as_text
 
 _OUTPUTS_SHOWN = 10
-_FAILURES_SHOWN = 100
 _VARIABLES_OFFERED = 24
 
 
-class PublishForm(forms.Form):
-    reason = forms.CharField(
-        label=gettext_lazy("Why this version?"),
-        max_length=MAX_REASON_LENGTH,
-        widget=forms.Textarea({"rows": 2, "dir": "auto", "autofocus": True}),
-    )
-    bar = forms.ChoiceField(choices=[("stayed", "stayed"), ("moved", "moved")])
-    confirmed = forms.BooleanField(required=False)
-    seen = forms.CharField()
-
-
-def _shown(preview: Preview, output: Output) -> dict[str, Any]:
-    test, own = output.stored.test, rubric_component(output.case.result, preview.rubric.name)
+def shown_output(preview: Preview, output: Output) -> dict[str, Any]:
+    test, cell = output.stored.test, output.stored.cell
+    own = rubric_component(output.case.result, preview.rubric.name)
     criteria = [
-        {"id": it.assertion.spec["id"], "title": it.assertion.title(), "outcome": it.outcome}
-        for it in preview.criteria_of(output.case)
+        {
+            "id": written["id"],
+            "title": found.assertion.title(),
+            "outcome": found.outcome,
+            "kept": [it for it in written.get("examples", ()) if it["output"] == cell.output],
+        }
+        for written, found in zip(
+            preview.content["criteria"], preview.criteria_of(output.case), strict=True
+        )
     ]
     return {
         "output": output,
-        "cell": output.stored.cell,
+        "cell": cell,
         "title": test.description or ", ".join(as_text(it)[:200] for it in test.vars.values()),
         "criteria": criteria,
         "reason": (own if own.status == output.now else output.case.result).reason,
@@ -89,7 +79,7 @@ def _lists(preview: Preview, show: str, most: int) -> dict[str, Any]:
     return {
         "tabs": [(key, title, len(each)) for key, (title, each) in tabs.items()],
         "show": show,
-        "shown": [_shown(preview, each) for each in outputs[:most]],
+        "shown": [shown_output(preview, each) for each in outputs[:most]],
         "unshown": max(0, len(outputs) - most),
         "newly": {key: len(each) for key, (_title, each) in lists.items()},
     }
@@ -126,6 +116,10 @@ def preview_pane(request: PageRequest, rubric_id: int) -> HttpResponse:
     view, last_jobs = View(request, rubric), jobs.jobs_of(rubric)  # Before what they have stored.
     preview, run = view.preview(), view.run
     variables = dict.fromkeys(name for each in preview.outputs for name in each.stored.test.vars)
+    if not run and (
+        newest := latest_versions(rubric.project_id).filter(dataset__archived=False).first()
+    ):
+        variables = dict.fromkeys(variables_among(newest.columns))
     opened = (each for each in preview.outputs if each.stored.cell.pk == view.cell_id)
     suggested = last_jobs.get(Job.Kind.SUGGEST)
     runs = list(dict.fromkeys([*runs_to_offer(rubric), run])) if run else []
@@ -148,7 +142,7 @@ def preview_pane(request: PageRequest, rubric_id: int) -> HttpResponse:
         "chart": chart_of(preview.tradeoffs(), rubric.draft["threshold"])
         if preview.compared and not any(it.human and it.case.unasked for it in preview.outputs)
         else None,
-        "opened": next((_shown(preview, each) for each in opened), None),
+        "opened": next((shown_output(preview, each) for each in opened), None),
         "notes": _card_notes(preview, variables),
         "variables": [name for name in variables if name.isidentifier()][:_VARIABLES_OFFERED],
         "lessons": lessons_of(run, rubric.draft["guidance"]) if run else [],
@@ -200,66 +194,7 @@ def start_or_cancel(request: PageRequest, rubric_id: int) -> HttpResponse:
     return trigger_client_event(HttpResponse(status=204), "rubric-saved")
 
 
-@require_http_methods(["GET", "HEAD", "POST"])
-def publish(request: PageRequest, rubric_id: int) -> HttpResponse:
-    rubric = enter_rubric(request, rubric_id, Ability.EDIT)
-    view, latest, form = View(request, rubric), rubric.latest, PublishForm(posted(request))
-    release = Release(view.preview())
-    if form.is_valid():
-        given = form.cleaned_data
-        try:
-            with refusals_on(form):
-                version = release.publish(
-                    actor=request.user,
-                    reason=given["reason"],
-                    bar_moved=given["bar"] == "moved",
-                    confirmed=given["confirmed"],
-                    seen=given["seen"],
-                )
-                messages.info(request, _("Version %d is published.") % version.number)
-                return HttpResponseClientRedirect(view.url) if request.htmx else redirect(view.url)
-        except Overtaken:
-            form.add_error(None, _("The draft has just changed. Look it over, and publish again."))
-    preview = release.preview
-    failing = preview.newly("fail")
-    context = {
-        "rubric": rubric,
-        "view": view,
-        "form": form,
-        "number": rubric.latest_number + 1,
-        "seen": fingerprint(rubric.draft),
-        "obstacles": obstacles(rubric.draft, with_causes=False),
-        "release": release,
-        "changes": changes_between(latest.content, rubric.draft) if latest else [],
-        "failing": [_shown(preview, each) for each in failing[:_FAILURES_SHOWN]],
-        "passing": [_shown(preview, each) for each in release.some_new_passes],
-        "newly": {"fail": len(failing), "pass": len(preview.newly("pass"))},
-    }
-    template = "rubrics/publish_form.html" if request.htmx else "rubrics/publish.html"
-    return render(request, template, context, status=status_of(form))
-
-
-@require_POST
-def regrade(request: PageRequest, rubric_id: int) -> HttpResponse:
-    """The run that was previewed, under the version that was published."""
-    rubric = enter_rubric(request, rubric_id, Ability.EDIT)
-    view, latest = View(request, rubric), rubric.latest
-    try:
-        if not (view.run and latest):
-            raise Refused(_("This needs a finished run and a published version."))
-        starting.check_untrusted_source(view.run, request.user)
-        alone = replaces_checks(rubric, view.run, view.keep_own)
-        draft = under_rubric(view.run, latest, alone=alone)
-        with draft:
-            return redirect("run-changes", starting.start(draft, request.user).pk)
-    except (Refused, ConfigError) as refusal:
-        messages.error(request, str(refusal))
-        return redirect(view.url)
-
-
 urlpatterns = [
-    path("rubrics/<int:rubric_id>/regrade/", regrade, name="rubric-regrade"),
     path("rubrics/<int:rubric_id>/preview/", preview_pane, name="rubric-preview"),
     path("rubrics/<int:rubric_id>/jobs/", start_or_cancel, name="rubric-jobs"),
-    path("rubrics/<int:rubric_id>/publish/", publish, name="publish-rubric"),
 ]

@@ -34,7 +34,12 @@ from evalsite.suites.rubrics import slug_of
 
 
 class NewRubricForm(forms.Form):
-    name = forms.CharField(label=gettext_lazy("Name"), max_length=100, required=False)
+    name = forms.CharField(
+        label=gettext_lazy("Name"),
+        help_text=gettext_lazy("It stays for good. If empty, it is the template's or the suite's."),
+        max_length=100,
+        required=False,
+    )
     start = forms.ChoiceField()
     suite = forms.TypedChoiceField(coerce=int, required=False, label=gettext_lazy("Suite"))
     wish = forms.CharField(

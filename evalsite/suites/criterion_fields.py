@@ -103,10 +103,11 @@ def fields_of(parameter: Parameter, spec: Mapping[str, Any], path: Path, kind: K
         ]
     made = _field(place, parameter.title, options, value)
     made.main = is_value or parameter.required
+    made.label = _(parameter.title)
     if is_value and kind.label:
         made.label = kind.label
-    elif made.widget != "lines" or not is_value:
-        made.help = parameter.help.replace("`", "")
+    elif parameter.help and (made.widget != "lines" or not is_value):
+        made.help = _(parameter.help).replace("`", "")
     if parameter.name == "scale":
         made.label = _("Levels of a scale, one a line")
     if made.widget == "number" and parameter.default is not None:

@@ -115,5 +115,5 @@ def kind_of(spec: Mapping[str, Any]) -> Kind:
 
 
 def _demand_of(declaration: Declaration, *, negated: bool) -> str:
-    demand = re.sub(r"\{\w+\}", "…", declaration.must)
+    demand = re.sub(r"\{\w+\}", "…", _(declaration.must))
     return (_("Must not %s") if negated else _("Must %s")) % demand

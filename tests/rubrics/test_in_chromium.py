@@ -138,6 +138,11 @@ def test_cards_are_added_mended_and_moved_by_keyboard(visit, project, editor):
     expect(page.get_by_label("Pattern", exact=True)).to_be_focused()
     press(page.locator(".criterion").first, "fails 2 of 4", "link")
     expect(page.locator(".output")).to_contain_text(["bad day", "bad night"])
+    page.get_by_role("link", name="See each criterion").first.press("Enter")
+    expect(page.locator("#opened")).to_be_focused()
+    page.locator("#opened").get_by_role("button", name="Should fail").first.press("Enter")
+    expect(page.locator(".criterion").first).to_contain_text("Examples 1")
+    expect(page.locator("#opened")).to_contain_text("Kept: should fail")
 
     page.get_by_text("Add a criterion").click()
     press(page, "Any of a group")

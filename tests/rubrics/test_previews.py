@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from evalsite.calibration import jobs
+from evalsite.calibration import flips, jobs
 from evalsite.calibration.outputs import chosen_run
 from evalsite.calibration.previews import preview_for, replaces_checks
 from evalsite.review.disputes import flag
@@ -221,13 +221,16 @@ def test_a_cell_opens_only_a_rubric_that_has_to_do_with_it(project, editor_clien
 
     rubric = new_rubric(project, DAY)
     new_rubric(project, {"type": "says", "value": "good"}, name="Mood")
-    plain = run_of(project, config(DAY))
+    copied = run_of(project, config(DAY, answers=["night"]))
+    assert editor_client.get(f"/cells/{copied.first_id}/criterion/").url.endswith("#criterion-day")
+    plain = run_of(project, config({"type": "contains", "value": "x"}) | {"description": "Other"})
+    assert chosen_run(rubric, None) == copied
     assert opened(plain) == f"/cells/{plain.first_id}/criteria/"
     uses_both = config(
         *({"type": "rubric", "value": it} for it in ("mood", "tone")), answers=["good"]
     )
     assert opened(run_of(project, uses_both)) == rubric.get_absolute_url()
-    run_of(project, config())
+    run_of(project, config() | {"description": "Other"})
     assert opened(plain) == rubric.get_absolute_url()
 
 
@@ -237,3 +240,10 @@ def test_the_preview_starts_on_a_run_that_people_judged(project, editor):
     assert chosen_run(rubric, None) == newer
     adjudicate(cell_id=judged.first_id, actor=editor, verdict="fail", note="", revision=0)
     assert chosen_run(rubric, None) == judged
+
+
+def test_a_judge_that_never_answers_is_not_called_steady():
+    [row] = flips.tally(
+        [("1", "kind", "error")] * 4 + [("1", "kind", "pass")], {"criteria": [KIND]}
+    )
+    assert (row["outputs"], row["flipped"], row["errors"]) == (0, [], 4)
