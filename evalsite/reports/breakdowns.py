@@ -13,11 +13,11 @@ from evalsite.reports.comparisons import mean_figure, rate_figure
 from evalsite.reports.memos import remembered
 from evalsite.reports.pairing import no_such
 from evalsite.reports.selections import field_of_tests, values_of
-from evalsite.reports.shapes import PASS_RATE, SCORE, Figure
+from evalsite.reports.shapes import SCORE, Figure
 from evalsite.reports.sheets import Sheet, counted
 from evalsite.runs.models import Run
 from evalsite.runs.summaries import summary_of
-from evalsite.stats.means import Scale
+from evalsite.stats.means import condensed
 from evalsite.stats.rates import Tally
 
 BINS = 10
@@ -91,7 +91,7 @@ def _breakdown(sheet: Sheet) -> Breakdown:
         ColumnProfile(
             name,
             rate_figure(counted(sheet.series(at))),
-            rate_figure(_by_machine(sheet, at, PASS_RATE)),
+            _machine_rate(sheet, at),
             summary.columns[at].mean("latency_ms"),
             summary.columns[at].mean("cost"),
         )
@@ -120,29 +120,27 @@ def _flaky(sheet: Sheet) -> tuple[int, list[FlakyTest]]:
     return count, listed
 
 
-def _by_machine(sheet: Sheet, column: int, metric: str) -> Counter[Tally]:
-    """Empty unless people changed some result."""
-    if not sheet.overrides(column):
-        return Counter()
-    theirs = sheet.series(column, metric, machine=True)
-    return counted(theirs if theirs != sheet.series(column, metric) else [])
+def _machine_rate(sheet: Sheet, column: int) -> Figure | None:
+    theirs = sheet.series(column, machine=True)
+    return rate_figure(counted(theirs)) if theirs != sheet.series(column) else None
 
 
 def _profile(sheet: Sheet, name: str) -> MetricProfile:
-    cells = [counted(sheet.cell_series(at, name)) for at in range(len(sheet.names))]
-    least, most = Scale.of(tally for column in cells for tally in column)
+    columns = [sheet.cell_scores(at, name) for at in range(len(sheet.names))]
+    scales = [condensed(cells)[1] for cells in columns]
+    least, most = min(each.least for each in scales), max(each.most for each in scales)
     spreads = []
-    for at, column in enumerate(cells):
+    for at, cells in enumerate(columns):
         bins, ungraded = [0] * BINS, 0
-        for (score, gaps, _one), count in column.items():
-            if gaps:
-                ungraded += count
+        for score, count in Counter(cells).items():
+            if isinstance(score, Tally):
+                ungraded += score.errors * count
             else:
                 bins[min(BINS - 1, int((score - least) / (most - least) * BINS + 1e-9))] += count
-        tests = counted(sheet.series(at, name)) if sheet.repeats else column
-        spreads.append(
-            Spread(mean_figure(tests), ungraded, bins, mean_figure(_by_machine(sheet, at, name)))
-        )
+        scores = sheet.scores(at, name)
+        theirs = sheet.scores(at, name, machine=True) if sheet.overrides(at) else scores
+        by_machine = mean_figure(*condensed(theirs)) if theirs != scores else None
+        spreads.append(Spread(mean_figure(*condensed(scores)), ungraded, bins, by_machine))
     return MetricProfile(name, least, most, spreads)
 
 

@@ -86,10 +86,7 @@ def _compared(pairing: Pairing, chosen: list[tuple[int, int]], lower: Container[
         verdicts = pairing.series(was, now)
         tallies = Counter(zip(*verdicts, strict=True))
         rows.append(_rows_by_kind(pairing, verdicts, tallies))
-        metrics = [
-            _metric_change(name, Counter(zip(*pairing.series(was, now, name), strict=True)), lower)
-            for name in names
-        ]
+        metrics = [_metric_change(pairing, was, now, name, name in lower) for name in names]
         columns.append(
             ColumnPair(
                 was,
@@ -154,8 +151,8 @@ def rate_figure(tests: Counter[Tally]) -> Figure | None:
     return Figure.of(*repeated_pass_rate(tests), tests.total()) if tests else None
 
 
-def mean_figure(tests: Counter[Tally]) -> Figure | None:
-    mean = means.mean_of(tests)
+def mean_figure(tests: Counter[Tally], scale: means.Scale) -> Figure | None:
+    mean = means.mean_of(tests, scale)
     return mean and Figure.of(*mean, tests.total())
 
 
@@ -178,14 +175,16 @@ def _rate_change(pairs: Pairs) -> MetricChange:
     return change
 
 
-def _metric_change(name: str, pairs: Pairs, lower: Container[str]) -> MetricChange:
-    old, new, both = _sides(pairs)
-    change = MetricChange(name, mean_figure(old), mean_figure(new), ungraded=_ungraded(both))
-    change.lower_is_better = name in lower
-    scale = means.Scale.of([*old, *new])
-    spans = means.change_spans(both, scale)
+def _metric_change(pairing: Pairing, was: int, now: int, name: str, lower: bool) -> MetricChange:
+    old, new = pairing.old.scores(was, name), pairing.new.scores(now, name)
+    before, after = means.condensed(old), means.condensed(new)
+    scale = means.Scale(min(before[1].least, after[1].least), max(before[1].most, after[1].most))
+    spans = means.condensed_changes(*pairing.aligned(new, old), scale)
+    change = MetricChange(name, mean_figure(*before), mean_figure(*after), lower_is_better=lower)
+    change.ungraded = round(sum(n for low, high, n in spans if low != high))
     if (mean := means.known_mean(spans)) is not None:
-        change.change = Figure.of(mean, *means.change_limits(spans, scale), both.total())
+        tests = round(sum(n for _low, _high, n in spans))
+        change.change = Figure.of(mean, *means.change_limits(spans, scale), tests)
         change.p, change.direction = means.change_p(spans, scale), _sign(mean)
     return change
 

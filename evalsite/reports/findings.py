@@ -17,7 +17,6 @@ from evalsite.reports.policies import (
     Policy,
     Requirement,
 )
-from evalsite.reports.scans import UNKNOWN
 from evalsite.reports.selections import values_of
 from evalsite.reports.shapes import PASS_RATE, Figure, Finding
 from evalsite.reports.sheets import Sheet
@@ -164,6 +163,6 @@ def mending(sheet: Sheet, column: int) -> str:
     outcomes = sheet.outcomes[column]
     if any(each.broken for each in outcomes):
         return _("Retry the errors.")
-    if any(UNKNOWN in each.scores.values() for each in outcomes):
+    if any(each.has_gaps for each in outcomes):
         return _("Grade the judges that were skipped.")
     return _("Retry the baseline's errors, or grade its skipped judges.")

@@ -15,7 +15,6 @@ from evalsite.reports.pairing import columns_named
 from evalsite.reports.phrases import gettext as _
 from evalsite.reports.phrases import joined, ngettext
 from evalsite.reports.policies import BUILT_IN, HUMAN, NEWLY_FAILING, QUEUES, Policy
-from evalsite.reports.scans import UNKNOWN
 from evalsite.reports.selections import Selections
 from evalsite.reports.shapes import Figure, Finding, GateReport, GateVerdict, PolicyFacts, Shortfall
 from evalsite.reports.sheets import Sheet, counted, run_facts
@@ -150,9 +149,7 @@ class _Gate:
 
     def _judge_derived(self, finding: Finding, demand: Demand, column: int) -> None:
         value = self.sheet.columns[column].derived_metrics.get(finding.metric)
-        gaps = any(
-            each.broken or UNKNOWN in each.scores.values() for each in self.sheet.outcomes[column]
-        )
+        gaps = any(each.broken or each.has_gaps for each in self.sheet.outcomes[column])
         if gaps or not isinstance(value, int | float) or not abs(value) < 1e300:
             finding.evidence = _("It could not be worked out from every cell.")
             finding.advice = mending(self.sheet, column) if gaps else _("Check its formula.")

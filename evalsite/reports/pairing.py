@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from functools import cached_property
 from itertools import repeat
+from typing import TypeVar
 
 from django.core.exceptions import ValidationError
 
@@ -20,6 +21,7 @@ from evalsite.reports.sheets import Sheet, column_names
 from evalsite.runs.models import Column
 from evalsite.stats.rates import Tally
 
+T = TypeVar("T")
 NO_TEST = -1
 # A column whose prompt was edited keeps its provider, and the reverse. Last, one left on each side.
 _LIKENESSES: list[Callable[[Column], str]] = [
@@ -81,9 +83,15 @@ class Pairing:
         self, old_column: int, new_column: int, metric: str = PASS_RATE, *, machine: bool = False
     ) -> tuple[list[Tally], list[Tally]]:
         """The new run's, and the old one's."""
-        old = [*self.old.series(old_column, metric, machine=machine), NOTHING]  # For NO_TEST.
-        new = self.new.series(new_column, metric, machine=machine) + [NOTHING] * self.removed
-        return new, list(map(old.__getitem__, self.old_tests))
+        old = self.old.series(old_column, metric, machine=machine)
+        return self.aligned(self.new.series(new_column, metric, machine=machine), old)
+
+    def aligned(
+        self, new: Sequence[T], old: Sequence[T]
+    ) -> tuple[list[T | Tally], list[T | Tally]]:
+        """What each sheet has for its own tests, with NOTHING for those that it lacks."""
+        olds = [*old, NOTHING]  # The last is for NO_TEST.
+        return [*new, *[NOTHING] * self.removed], list(map(olds.__getitem__, self.old_tests))
 
     def _common(self) -> list[tuple[int, int]]:
         """Each test that both have: its place in the new run, and in the old."""

@@ -21,36 +21,37 @@ from evalsite.stats.rates import Tally
 CELLS_WORTH_KEEPING = 20_000  # The scan of a smaller run is about as quick as reading a kept one.
 NOTHING, UNKNOWN = Tally(0, 0, 0), Tally(0, 1, 1)
 OWN_SCORE = ""  # The cell's, among its metrics.
+Scores = dict[str, float | None]  # None is an error's, or a skipped judge's.
 Graders = tuple[int, str]  # The digest of a test's settings, and its assertions' digests as JSON.
 
 
-class Outcome(Struct, eq=False, gc=False, array_like=True):
-    """Cells that went the same way share one."""
+class Outcome(Struct, eq=False, gc=False):
+    """Cells that went the same way, but for their scores, share one."""
 
     status: str
     machine_status: str
     overridden: bool = False
     broken: bool = False  # So it may lack a score that it should have had.
     unchecked: bool = False
-    scores: dict[str, Tally] = {}
-    scores_before_overrules: dict[str, Tally] | None = None
-
-    def scores_by(self, *, machine: bool) -> dict[str, Tally]:
-        return (machine and self.scores_before_overrules) or self.scores
+    metrics: tuple[str, ...] = ()
+    has_gaps: bool = False  # Some of those have no score.
 
 
-_MISSING, _NOT_PLANNED = 0, 1  # The first two of `Scan.outcomes`.
+_MISSING, _NOT_PLANNED = 0, 1  # The first two ways.
 
 
 class Scan(Struct):
-    """Of repeats, `keys` and `test_graders` have only the first."""
+    """Cells with the same outcome and the same scores share a numbered way."""
 
-    keys: list[str] = []
+    keys: list[str] = []  # With `test_graders`, it has an entry for each test.
     graders: list[Graders] = []
     test_graders: list[int] = []  # Places in `graders`.
     row_tests: list[int] = []  # Each row's place in `keys`. Empty when there are no repeats.
+    cell_ways: list[list[int]] = []  # By column, then by row.
     outcomes: list[Outcome] = []
-    cells: list[list[int]] = []  # By column, then by row: places in `outcomes`.
+    way_outcomes: list[int] = []  # Places in `outcomes`.
+    scores: dict[str, tuple[list[int], list[float | None]]] = {}  # By metric: ways, and theirs.
+    machine_scores: list[tuple[int, Scores]] = []  # Of ways in which a check was overruled.
     missing_cells: int = 0
     stray_cells: int = 0
 
@@ -119,32 +120,36 @@ def _read_cells(run: Run, scan: Scan) -> None:
         for row, (planned,) in enumerate(raw_rows(rows_of(run).values_list("columns"))):
             for column in set(range(width)).difference(json.loads(planned)) if planned else ():
                 slots[row * width + column] = _NOT_PLANNED
-    scan.outcomes = [Outcome("error", "error", broken=True), Outcome("", "")]
-    scan.outcomes += [_outcome(*way) for way in ways]
-    scan.cells = [slots[column::width] for column in range(width)]
+    _read_ways(ways, scan)
+    scan.cell_ways = [slots[column::width] for column in range(width)]
     in_place = len(slots) - slots.count(_MISSING) - slots.count(_NOT_PLANNED)
     scan.missing_cells, scan.stray_cells = run.cell_count - in_place, stored - in_place
 
 
-def _outcome(
-    status: str, machine: str, overridden: bool, low: float, high: float, rest: str
-) -> Outcome:
-    facts = restored_json(rest if rest.startswith("{") else '{"usage":null' + rest)
-    graded = facts.get("graded")  # A person overruled one of its checks.
-    return Outcome(
-        status,
-        machine,
-        overridden,
-        broken="broken" in facts or machine == "error",
-        unchecked="unchecked" in facts,
-        scores=_scores(facts, low, high),
-        scores_before_overrules=graded and _scores(graded["facts"], *graded["scores"][1:]),
-    )
+def _read_ways(ways: dict[tuple[Any, ...], int], scan: Scan) -> None:
+    outcomes: dict[tuple[Any, ...], int] = {
+        ("error", "error", False, True): _MISSING,
+        ("", ""): _NOT_PLANNED,
+    }
+    scan.way_outcomes = [_MISSING, _NOT_PLANNED]
+    for (status, machine, overridden, low, high, rest), way in ways.items():
+        facts = restored_json(rest if rest.startswith("{") else '{"usage":null' + rest)
+        scores = _scores(facts, low, high)
+        for name, score in scores.items():
+            ways_with_it, values = scan.scores.get(name) or scan.scores.setdefault(name, ([], []))
+            ways_with_it.append(way)
+            values.append(score)
+        if graded := facts.get("graded"):
+            scan.machine_scores.append((way, _scores(graded["facts"], *graded["scores"][1:])))
+        broken, gaps = "broken" in facts or machine == "error", None in scores.values()
+        outcome = status, machine, overridden, broken, "unchecked" in facts, tuple(scores), gaps
+        scan.way_outcomes.append(outcomes.setdefault(outcome, len(outcomes)))
+    scan.outcomes = [Outcome(*each) for each in outcomes]
 
 
-def _scores(facts: dict[str, Any], low: float, high: float) -> dict[str, Tally]:
-    scores = {OWN_SCORE: Tally(low, 0, 1) if low == high else UNKNOWN}
+def _scores(facts: dict[str, Any], low: float, high: float) -> Scores:
+    scores = {OWN_SCORE: float(low) if low == high else None}
     for name, (total, weight, errors, skipped) in facts.get("metrics", {}).items():
         if errors or skipped or weight:
-            scores[name] = UNKNOWN if errors or skipped else Tally(total / weight, 0, 1)
+            scores[name] = None if errors or skipped else total / weight
     return scores

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from evalsite.reports.leniency import graders_that_cannot_fail
 from evalsite.reports.scans import (
@@ -19,6 +19,7 @@ from evalsite.reports.scans import (
 from evalsite.reports.shapes import PASS_RATE, SCORE, RunFacts
 from evalsite.runs.listing import columns_of
 from evalsite.runs.models import Column, Run
+from evalsite.stats.means import Score, tally_of
 from evalsite.stats.rates import Tally
 
 _VERDICTS = {"pass": Tally(1, 0, 1), "fail": Tally(0, 0, 1), "error": UNKNOWN, "": NOTHING}
@@ -56,9 +57,11 @@ class Sheet:
         self.keys = scan.keys  # With `graders` and `first_rows`, it has an entry for each test.
         self.graders = list(map(scan.graders.__getitem__, scan.test_graders))
         self._tests = scan.row_tests or range(run.row_count)  # Each row's test.
-        self._cells = [list(map(scan.outcomes.__getitem__, column)) for column in scan.cells]
+        outcomes = list(map(scan.outcomes.__getitem__, scan.way_outcomes))
+        self._cells = [list(map(outcomes.__getitem__, ways)) for ways in scan.cell_ways]
         self.outcomes = [Counter(column) for column in self._cells]
         self.missing_cells, self.stray_cells = scan.missing_cells, scan.stray_cells
+        self._scan, self._scores_by_way = scan, lru_cache(maxsize=64)(self._read_scores)
 
     @cached_property
     def first_rows(self) -> Sequence[int]:
@@ -72,8 +75,7 @@ class Sheet:
     @cached_property
     def metrics(self) -> list[str]:
         """The named ones."""
-        names = {name for column in self.outcomes for each in column for name in each.scores}
-        return sorted(names - {OWN_SCORE})
+        return sorted(self._scan.scores.keys() - {OWN_SCORE})
 
     @property
     def repeats(self) -> bool:
@@ -105,23 +107,38 @@ class Sheet:
                 for each in self.outcomes[column]
             }
             return self._by_test(list(map(tallies.__getitem__, self._cells[column])))
-        return self._by_test(self.cell_series(column, metric, machine=machine))
+        scores = self.cell_scores(column, metric, machine=machine)
+        tallies_by_score = {score: tally_of(score) for score in set(scores)}
+        return self._by_test(list(map(tallies_by_score.__getitem__, scores)))
 
-    def cell_series(self, column: int, metric: str, *, machine: bool = False) -> list[Tally]:
+    def scores(self, column: int, metric: str, *, machine: bool = False) -> Sequence[Score]:
+        """The same as `series`, and much quicker where few scores are equal."""
+        find = self.series if self.repeats else self.cell_scores
+        return find(column, metric, machine=machine)
+
+    def cell_scores(self, column: int, metric: str, *, machine: bool = False) -> list[Score]:
         """A metric's score in each row."""
         name = OWN_SCORE if metric == SCORE and SCORE not in self.metrics else metric
-        tallies = {
-            each: each.scores_by(machine=machine).get(name, NOTHING)
-            for each in self.outcomes[column]
+        by_way = self._scores_by_way(name, machine)
+        rows = list(map(by_way.__getitem__, self._scan.cell_ways[column]))
+        lacking = {
+            each for each in self.outcomes[column] if each.broken and name not in each.metrics
         }
-        rows = list(map(tallies.__getitem__, self._cells[column]))
-        if any(each.broken and name not in each.scores for each in tallies):
+        if lacking:
             without = self._assertions_without(name)
             for at, each in enumerate(self._cells[column]):
-                lacks = each.broken and name not in each.scores
-                if lacks and self.graders[self._tests[at]][1] not in without:
+                if each in lacking and self.graders[self._tests[at]][1] not in without:
                     rows[at] = UNKNOWN
         return rows
+
+    def _read_scores(self, name: str, machine: bool) -> list[Score]:
+        found: list[Score] = [NOTHING] * len(self._scan.way_outcomes)
+        for way, score in zip(*self._scan.scores.get(name, ([], [])), strict=True):
+            found[way] = UNKNOWN if score is None else score
+        for way, scores in self._scan.machine_scores if machine else ():
+            theirs = scores.get(name, NOTHING)
+            found[way] = UNKNOWN if theirs is None else theirs
+        return found
 
     @cached_property
     def _outcomes_by_assertions(self) -> set[tuple[str, Outcome]]:
@@ -132,7 +149,7 @@ class Sheet:
         """The lists of assertions that are seen to give no such score when nothing breaks."""
         seen = self._outcomes_by_assertions
         whole = {digests for digests, each in seen if each.status and not each.broken}
-        return whole - {digests for digests, each in seen if name in each.scores}
+        return whole - {digests for digests, each in seen if name in each.metrics}
 
     def _by_test(self, rows: list[Tally]) -> list[Tally]:
         if not self.repeats:

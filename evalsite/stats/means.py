@@ -8,13 +8,17 @@ are rare. So each limit is the wider of Student's and that of the same scores wi
 ones at both ends of the scale (Agresti-Coull for a mean, Bonett-Price for a change).
 """
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from math import erfc, inf, sqrt
+from math import dist, erfc, fsum, inf, sqrt
 from typing import NamedTuple
 
 from evalsite.stats.limits import Span, limits
 from evalsite.stats.rates import Estimate, Tally, Z
 from evalsite.stats.student import critical_t, two_sided_p
+
+_FEW = 100
+Score = float | Tally  # A test's one known score may stand bare, which is far quicker to sum.
 
 
 class Scale(NamedTuple):
@@ -42,6 +46,43 @@ class Scale(NamedTuple):
 
 
 UNIT = Scale()
+
+
+def tally_of(score: Score) -> Tally:
+    return score if isinstance(score, Tally) else Tally(score, 0, 1)
+
+
+def condensed(scores: Sequence[Score]) -> tuple[Counter[Tally], Scale]:
+    """A few tallies with the mean and interval of all these, on their scale."""
+    bare = [each for each in scores if type(each) is float]
+    others = scores if len(bare) < len(scores) else ()
+    tests = Counter(each for each in others if isinstance(each, Tally) and each.cells)
+    scale = Scale.of([*tests, *map(tally_of, (min(bare), max(bare)) if bare else ())])
+    for value, count in _stand_ins(bare):
+        tests[tally_of(value)] += count
+    return tests, scale
+
+
+def condensed_changes(new: Sequence[Score], old: Sequence[Score], scale: Scale) -> list[Span]:
+    """The same for the first less the second, over the tests that both have."""
+    bare = [a - b for a, b in zip(new, old, strict=True) if type(a) is float and type(b) is float]
+    others = Counter(
+        (tally_of(a), tally_of(b))
+        for a, b in (zip(new, old, strict=True) if len(bare) < len(new) else ())
+        if type(a) is not float or type(b) is not float
+    )
+    both = {(a, b): count for (a, b), count in others.items() if a.cells and b.cells}
+    return change_spans(both, scale) + [(value, value, n) for value, n in _stand_ins(bare)]
+
+
+def _stand_ins(values: list[float]) -> list[tuple[float, int]]:
+    """Two values, and how many of each, with the size, mean and variance of all these."""
+    size = len(values)
+    if size <= _FEW:
+        return list(Counter(values).items())
+    mean, lows = fsum(values) / size, size // 2
+    spread, ratio = dist(values, [mean] * size) / sqrt(size), sqrt((size - lows) / lows)
+    return [(mean - spread * ratio, lows), (mean + spread / ratio, size - lows)]
 
 
 def graded_mean(tests: Iterable[tuple[Tally, int]]) -> float | None:
@@ -87,10 +128,10 @@ def change_limits(spans: Sequence[Span], scale: Scale) -> tuple[float, float]:
     return (max(-1.0, low), min(1.0, high)) if scale.is_unit else (low, high)
 
 
-def mean_of(tests: Mapping[Tally, int]) -> Estimate | None:
+def mean_of(tests: Mapping[Tally, int], scale: Scale | None = None) -> Estimate | None:
     if (mean := graded_mean(tests.items())) is None:
         return None
-    scale = Scale.of(tests)
+    scale = scale or Scale.of(tests)
     return Estimate(mean, *mean_limits(spans_of(tests, scale), scale))
 
 

@@ -354,7 +354,9 @@ def test_people_settle_a_gate_only_by_finishing_a_round(project, editor):
     while questions := labelling.next_questions(sample=sample, actor=editor):
         decisions.recheck_if_changed(run)
         assert decisions.is_waiting(run, policy)
-        assert [each.verdict for each in run.decisions.all()] == ["inconclusive"]
+        assert [each.verdict for each in run.decisions.all()] == [
+            "inconclusive"
+        ] * 2  # And no more.
         labelling.label(sample=sample, actor=editor, item=questions[0].item, verdict="pass")
     assert not Item.objects.filter(missing__gt=0) and not decisions.is_waiting(run, policy)
     decisions.recheck_if_changed(run)

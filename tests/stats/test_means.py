@@ -1,3 +1,4 @@
+from collections import Counter
 from itertools import product
 from math import sqrt
 from random import Random
@@ -10,6 +11,7 @@ from scipy import stats
 
 from evalsite.stats import means
 from evalsite.stats.limits import limits
+from evalsite.stats.rates import Tally
 from evalsite.stats.student import critical_t, two_sided_p
 
 
@@ -53,3 +55,19 @@ def test_limits_hold_however_the_unknowns_go(spans, reach):
         mean = fmean(values)
         spread = reach * sqrt(sum((value - mean) ** 2 for value in values))
         assert low - 1e-6 <= mean - spread and mean + spread <= high + 1e-6
+
+
+@pytest.mark.parametrize(("size", "top", "gaps"), [(101, 1, 0), (400, 1, 7), (333, 10, 0)])
+def test_condensing_many_scores_changes_no_figure(size, top, gaps):
+    random = Random(size)
+    new, old = ([top * random.random() ** power for _ in range(size)] for power in (1, 1.1))
+    new[:gaps], old[-1] = [Tally(0, 1, 1)] * gaps, Tally(0, 0, 0)
+    tests, scale = means.condensed(new)
+    assert len(tests) <= 3
+    assert means.mean_of(tests, scale) == pytest.approx(
+        means.mean_of(Counter(map(means.tally_of, new)))
+    )
+    pairs = Counter(zip(map(means.tally_of, new[:-1]), map(means.tally_of, old[:-1]), strict=True))
+    few, every = means.condensed_changes(new, old, scale), means.change_spans(pairs, scale)
+    for figure in (means.change_limits, means.change_p):
+        assert figure(few, scale) == pytest.approx(figure(every, scale))
