@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
 from itertools import groupby
+from typing import cast
 
 import msgspec
 from django.core.exceptions import ValidationError
@@ -106,7 +107,7 @@ def _record(
         except ValidationError as error:
             if not unasked:
                 raise
-            report = _unusable(run, facts, error.message)
+            report = _unusable(run, facts, cast(str, error.message))
         with transaction.atomic():
             lock_suite(run.suite_id)
             # A slow check of older verdicts must not be recorded after a check of newer ones.

@@ -71,8 +71,8 @@ class Drops:
             finding.evidence = _("Only %(both)s of %(tests)s pair with the baseline's.") % words
             finding.advice = _("Use a baseline that ran the same tests, with the same metrics.")
         else:
-            mend = _("Use a baseline with the same tests.")
-            mend = mending(pairing.new, column) if both == pairs.total() else mend
+            same_tests = _("Use a baseline with the same tests.")
+            mend = mending(pairing.new, column) if both == pairs.total() else same_tests
             judge(finding, demand, _change(demand, pairs), mend, advise=not machine)
             self._allow_for_edits(finding, demand, new, old)
 

@@ -90,7 +90,7 @@ class Pairing:
         self, new: Sequence[T], old: Sequence[T]
     ) -> tuple[list[T | Tally], list[T | Tally]]:
         """What each sheet has for its own tests, with NOTHING for those that it lacks."""
-        olds = [*old, NOTHING]  # The last is for NO_TEST.
+        olds: list[T | Tally] = [*old, NOTHING]  # The last is for NO_TEST.
         return [*new, *[NOTHING] * self.removed], list(map(olds.__getitem__, self.old_tests))
 
     def _common(self) -> list[tuple[int, int]]:
