@@ -31,6 +31,10 @@ def needs_no_escape(text: str) -> bool:
     return "\x00" not in text and _ESCAPE not in text
 
 
+def holds_escape(text: str) -> bool:
+    return _ESCAPE in text
+
+
 def restored(text: str) -> str:
     if _ESCAPE not in text:
         return text

@@ -1,18 +1,26 @@
-"""The one bulk writer. It is ten times as fast as `bulk_create`; all else uses the ORM."""
+"""Rows by the thousand: written ten times as fast as by the ORM, and read twice as fast."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from functools import cache
-from itertools import chain
-from operator import attrgetter
-from typing import Any, Literal
+from itertools import chain, starmap
+from operator import attrgetter, itemgetter
+from typing import Any, Literal, TypeVar
 
 from django.db import connection, models
 
-from evalsite.fields import AnyTextField, JsonTextField, needs_no_escape
+from evalsite.fields import (
+    AnyTextField,
+    JsonTextField,
+    holds_escape,
+    needs_no_escape,
+    restored,
+    restored_json,
+)
 
 Conflict = Literal["fail", "ignore", "replace", "add"]
+M = TypeVar("M", bound=models.Model)
 _ROWS_A_STATEMENT = 40
 
 
@@ -68,6 +76,25 @@ def insert_objects(
 
 def values_of(model: type[models.Model], objects: Iterable[models.Model]) -> list[Sequence[Any]]:
     return list(map(attrgetter(*(field.attname for field in _fields(model))), objects))
+
+
+def fetch(wanted: models.QuerySet[Any]) -> list[Any]:
+    """Each row's values, in the model's order, by rising key. It may hold no dates or booleans."""
+    with connection.cursor() as cursor:
+        cursor.execute(*wanted.query.sql_with_params())
+        # Sorted here: given many stretches of keys and an order, SQLite scans the whole table.
+        rows = sorted(cursor.fetchall(), key=itemgetter(0))
+    values: list[Any] = list(zip(*rows, strict=True))
+    for index, field in enumerate(_fields(wanted.model) if rows else ()):
+        if isinstance(field, JsonTextField):
+            values[index] = [text and restored_json(text) for text in values[index]]
+        elif isinstance(field, AnyTextField) and holds_escape("".join(filter(None, values[index]))):
+            values[index] = [text and restored(text) for text in values[index]]
+    return list(zip(*values, strict=True))
+
+
+def fetch_objects(wanted: models.QuerySet[M]) -> list[M]:
+    return list(starmap(wanted.model, fetch(wanted)))
 
 
 @cache

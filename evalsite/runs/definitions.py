@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct
 
+from evalsite.fields import restored_json
 from evalsite.runs import bulk
 from evalsite.runs.digests import number_digest
 from evalsite.runs.models import Cell, Definition, Row
@@ -58,18 +60,20 @@ class Definitions:
         self._texts: dict[int, str] = {}
 
     def tests_of(self, rows: Sequence[Row]) -> list[Test]:
-        self._fetch(
-            digest for row in rows for digest in (row.settings_digest, *row.assertion_digests)
-        )
+        kinds = [(row.settings_digest, *row.assertion_digests) for row in rows]
+        self._fetch(chain(*set(kinds)))
+        compiled = {
+            kind: [compile_json(self._texts[each]) for each in kind[1:]] for kind in set(kinds)
+        }
         return [
             Test(
                 row.description,
                 row.vars,
                 row.metadata,
-                json.loads(self._texts[row.settings_digest]),
-                [compile_json(self._texts[digest]) for digest in row.assertion_digests],
+                restored_json(self._texts[row.settings_digest]),
+                compiled[kind].copy(),
             )
-            for row in rows
+            for row, kind in zip(rows, kinds, strict=True)
         ]
 
     def _fetch(self, digests: Iterable[int]) -> None:

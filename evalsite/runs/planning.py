@@ -23,7 +23,7 @@ from evalsite.runs.rollups import PLANNED, add_to_rollups
 from evalsite.suites.versions import locked_suite, version_of
 
 # Enough for a claim's cost to vanish, few enough to share the end of a run among processes.
-_CELLS_A_BATCH = {"computing": 400, "calling": 64}
+_CELLS_A_BATCH = {"calling": 64, "computing": 400, "in bulk": 1_000}
 _THREADS_A_PROCESS = 128
 _MOST_LANES = 64
 
@@ -54,7 +54,8 @@ def store_run(
 
 
 def add_batches(run: Run, row_indexes: Sequence[int], *, mends: bool = False) -> None:
-    cells = _CELLS_A_BATCH["calling" if run.calls_out else "computing"]
+    work = "calling" if run.calls_out else "computing" if run.cell_count < 50_000 else "in bulk"
+    cells = _CELLS_A_BATCH[work]
     size = max(1, cells // run.column_count)
     Batch.objects.bulk_create(
         Batch(run=run, rows=row_indexes[start : start + size], mends=mends)

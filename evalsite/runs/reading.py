@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
 
-from django.db.models import Func, IntegerField, Model
+from django.db.models import Func, IntegerField, Q, QuerySet, Sum
 from msgspec import Struct
 
+from evalsite.runs import bulk
 from evalsite.runs.definitions import Definitions, Test, used_by
 from evalsite.runs.models import Cell, Row, Run
 from evalsite.runs.records import ResultRow, components_from, result_rows_of
 from grading.results import Component
 
-_CELLS_A_PAGE = 400
+_CELLS_A_PAGE = 1_000
 _BYTES_A_PAGE = 16_000_000
 
 
@@ -45,11 +45,11 @@ def read_rows(
     """`indexes` must be in rising order. None reads them all."""
     definitions = definitions or Definitions(run.pk)
     for page in _pages(run, range(run.row_count) if indexes is None else indexes, with_cells):
-        rows = list(Row.objects.filter(**_among([run.first_id + n for n in page])).order_by("pk"))
+        rows = bulk.fetch_objects(_rows(run, page))
         tests = definitions.tests_of(rows)
         stored = {row.pk: StoredRow(row, test, {}) for row, test in zip(rows, tests, strict=True)}
         if with_cells:
-            cells = list(Cell.objects.filter(**_among(_cell_ids(run, page))).order_by("pk"))
+            cells = bulk.fetch_objects(_cells(run, page))
             results = result_rows_of(cell.pk for cell in cells)
             for cell in cells:
                 row = stored[cell.row_id]
@@ -62,24 +62,25 @@ def _pages(run: Run, indexes: Iterable[int], with_cells: bool) -> Iterator[list[
     """Each is bounded in cells and in bytes, but holds at least a row."""
     remaining = iter(indexes)
     while some := list(islice(remaining, max(1, _CELLS_A_PAGE // run.column_count))):
-        sizes: Counter[int] = Counter()
-        if len(some) > 1:
-            for pk, size in _sizes(Row, [run.first_id + n for n in some], "vars", "metadata"):
-                sizes[pk - run.first_id] += size
-            texts = ("prompt", "output", "response", "changes")
-            for pk, size in _sizes(Cell, _cell_ids(run, some), *texts) if with_cells else ():
-                sizes[(pk - run.first_id) // run.column_count] += size
-        start = filled = 0
-        for at, index in enumerate(some):
-            if filled and filled + sizes[index] > _BYTES_A_PAGE:
-                yield some[start:at]
-                start, filled = at, 0
-            filled += sizes[index]
-        yield some[start:]
+        yield from _light_parts(run, some, with_cells)
 
 
-def _sizes(model: type[Model], ids: list[int], *fields: str) -> Iterable[tuple[int, int]]:
-    return model._default_manager.filter(**_among(ids)).values_list("pk", _Bytes(*fields))
+def _light_parts(run: Run, indexes: list[int], with_cells: bool) -> Iterator[list[int]]:
+    size = 0
+    if len(indexes) > 1:
+        size = _size(_rows(run, indexes), "vars", "metadata")
+        if with_cells:
+            size += _size(_cells(run, indexes), "prompt", "output", "response", "changes")
+    if size <= _BYTES_A_PAGE:
+        yield indexes
+        return
+    length = max(1, len(indexes) * _BYTES_A_PAGE // (2 * size))
+    for start in range(0, len(indexes), length):
+        yield from _light_parts(run, indexes[start : start + length], with_cells)
+
+
+def _size(stored: QuerySet[Any], *fields: str) -> int:
+    return stored.aggregate(size=Sum(_Bytes(*fields), default=0))["size"]
 
 
 class _Bytes(Func):
@@ -95,10 +96,16 @@ class _Bytes(Func):
         return self.as_sql(compiler, connection, template=template, arg_joiner=joiner, **context)
 
 
-def _cell_ids(run: Run, indexes: list[int]) -> list[int]:
-    return [run.cell_id(n, column) for n in indexes for column in range(run.column_count)]
+def _rows(run: Run, indexes: list[int]) -> QuerySet[Row]:
+    return Row.objects.filter(_among(run, indexes, 1))
 
 
-def _among(ids: list[int]) -> dict[str, object]:
-    unbroken = ids[-1] - ids[0] + 1 == len(ids)
-    return {"id__range": (ids[0], ids[-1])} if unbroken else {"id__in": ids}
+def _cells(run: Run, indexes: list[int]) -> QuerySet[Cell]:
+    return Cell.objects.filter(_among(run, indexes, run.column_count))
+
+
+def _among(run: Run, indexes: list[int], ids_a_row: int) -> Q:
+    starts = [run.first_id + index * ids_a_row for index in indexes]
+    if indexes[-1] - indexes[0] + 1 == len(indexes):
+        return Q(id__range=(starts[0], starts[-1] + ids_a_row - 1))
+    return Q(id__in=[start + offset for start in starts for offset in range(ids_a_row)])

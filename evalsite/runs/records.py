@@ -8,11 +8,10 @@ from itertools import count, groupby, islice
 from typing import Any
 
 import msgspec
-from django.db import connection
 from django.db.models import Q
 from msgspec import Struct
 
-from evalsite.fields import restored, restored_json
+from evalsite.runs import bulk
 from evalsite.runs.definitions import Test, assertion_definition, changes_between
 from evalsite.runs.doubts import note_doubts
 from evalsite.runs.facts import facts_of
@@ -122,15 +121,8 @@ def result_rows_of(cell_ids: Iterable[int]) -> dict[int, list[ResultRow]]:
     found: dict[int, list[ResultRow]] = defaultdict(list)
     while some := list(islice(spans, _STRETCHES_A_QUERY)):
         wanted = AssertionResult.objects.filter(Q(*some, _connector=Q.OR))
-        with connection.cursor() as cursor:  # The ORM's conversions would double the time.
-            cursor.execute(*wanted.query.sql_with_params())
-            # Sorted here: given many stretches and an order, SQLite scans the whole table.
-            rows = sorted(cursor.fetchall())
-        for pk, digest, status, score, metric, reason, extra in rows:
-            extra = extra and restored_json(extra)
-            found[pk // RESULTS_A_CELL].append(
-                (pk, digest, status, score, restored(metric), restored(reason), extra)
-            )
+        for row in bulk.fetch(wanted):
+            found[row[0] // RESULTS_A_CELL].append(row)
     return found
 
 

@@ -20,7 +20,9 @@ def test_large_rows_are_read_a_few_at_a_time(project, monkeypatch):
     tests = [{"vars": {"text": text}} for text in texts]
     run = run_config({"prompts": ["{{text}}"], "providers": ["echo"], "tests": tests}, project)
     monkeypatch.setattr(reading, "_BYTES_A_PAGE", 700_000)
-    assert [len(page) for page in reading._pages(run, range(16), True)] == [7, 2, 7]
+    pages = list(reading._pages(run, range(16), True))
+    assert max(3 * sum(len(texts[index]) for index in page) for page in pages) <= 700_000
+    assert max(map(len, pages)) > 1
     assert [row.cells[0].cell.output for row in reading.read_rows(run)] == texts
 
 

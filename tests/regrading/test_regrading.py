@@ -190,6 +190,20 @@ def test_tests_pair_by_key(project, editor):
         under(source, config(check, answers=["other"], provider="echo"))
 
 
+@pytest.mark.parametrize("repeat", [1, 3])
+@pytest.mark.parametrize("order", [[0, 1, 2, 3], [3, 2, 1, 0], [1, 3, 0, 2]])
+def test_tests_pair_in_any_order_and_with_repeats(project, editor, order, repeat):
+    def written(tests):
+        return config(answers=tests, provider="echo") | {"evaluateOptions": {"repeat": repeat}}
+
+    tests = [{"vars": {"answer": answer}} for answer in ANSWERS]
+    source = run_config(written(tests), project)
+    own = [tests[at] | {"assert": [{"type": "equals", "value": ANSWERS[at]}]} for at in order]
+    run = regraded(under(source, written(own)), editor)
+    assert summary_of(run).overall.counts["pass"] == len(ANSWERS) * repeat
+    assert not run.filtered
+
+
 def test_files_are_read_again_and_only_by_the_command(transactional_db, project, editor, tmp_path):
     def write(word):
         (tmp_path / "word.txt").write_text(word)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from evalsite.accounts.connections import connections_of
 from evalsite.configs.findings import refusal
 from evalsite.configs.plan import ConfigError, Fault, Place, Plan, TestCase
+from evalsite.runs import bulk
 from evalsite.runs.definitions import Definitions, Test, assertion_definition
 from evalsite.runs.digests import content_key
 from evalsite.runs.drafts import Chunk, Draft, NothingToRun
@@ -23,6 +24,28 @@ Revision = Callable[[Row, Test], Test | None]
 
 _ROWS_A_CHUNK = 2_000
 _SAMPLED_CELLS = 1_000
+
+
+class _Successors:
+    """The config's tests, read only as far as is needed: most are in the order of the rows."""
+
+    def __init__(self, tests: Iterator[tuple[str, Test]], *, repeated: bool) -> None:
+        self._unread, self._repeated = tests, repeated
+        self._waiting: dict[str, Test] = {}
+        self._taken: dict[str, Test] = {}
+
+    def take(self, key: str) -> Test | None:
+        if key in self._taken:
+            return self._taken[key]
+        while key not in self._waiting and (following := next(self._unread, None)):
+            self._waiting[following[0]] = following[1]
+        test = self._waiting.pop(key, None)
+        if test and self._repeated:
+            self._taken[key] = test
+        return test
+
+    def count_left(self) -> int:
+        return len(self._waiting) + sum(1 for _ in self._unread)
 
 
 class RegradeDraft(Draft):
@@ -44,15 +67,14 @@ class RegradeDraft(Draft):
 
     def _read(self, needs: Needs) -> None:
         setup = self.plan.setup
-        tests = {} if self._revise else self._tests_by_key()
+        repeated = self.source.row_count > self.source.test_count
+        tests = _Successors(self._keyed_tests(), repeated=repeated)
         added = list(range(self.source.column_count, len(setup.columns)))
         chain = set(self.source.stored_setup.chain)
         stride = self.source.cell_count // _SAMPLED_CELLS + 1
         numbers: dict[int, int] = {}
-        paired: set[str] = set()
         chunk, largest = Chunk(), 0
         for row, was in self._graded_rows():
-            paired.add(row.key)
             test = self._revise(row, was) if self._revise else self._paired(tests, row, was)
             if test is None:
                 continue
@@ -84,7 +106,7 @@ class RegradeDraft(Draft):
                 chunk = Chunk()
         self._spill(chunk)
         self.test_count = len(numbers)
-        self._left_out["added"] = len(tests.keys() - paired)
+        self._left_out["added"] = tests.count_left()
         setup.filtered |= self.row_count < self.source.row_count or bool(self._left_out["added"])
         needs.add_columns(added)
         if needs.faults:
@@ -98,16 +120,16 @@ class RegradeDraft(Draft):
     def _row_key(self, identity: str) -> str:
         return self._key
 
-    def _tests_by_key(self) -> dict[str, Test]:
-        return {
-            Draft._row_key(self, f"id:{case.id}" if case.id else content_key(case.vars)): Test(
-                case.description, case.vars, case.metadata, case.settings, case.assertions
+    def _keyed_tests(self) -> Iterator[tuple[str, Test]]:
+        for case in () if self._revise else self.plan.tests:
+            key = Draft._row_key(self, f"id:{case.id}" if case.id else content_key(case.vars))
+            yield (
+                key,
+                Test(case.description, case.vars, case.metadata, case.settings, case.assertions),
             )
-            for case in self.plan.tests
-        }
 
-    def _paired(self, tests: dict[str, Test], row: Row, was: Test) -> Test | None:
-        test = tests.get(row.key)
+    def _paired(self, tests: _Successors, row: Row, was: Test) -> Test | None:
+        test = tests.take(row.key)
         if test is not None and test.vars != was.vars:
             names = prompted_vars(self.plan.setup, [*test.vars, *was.vars])
             if any(test.vars.get(name) != was.vars.get(name) for name in names):
@@ -121,7 +143,7 @@ class RegradeDraft(Draft):
         self._left_out["ungraded"] = source.row_count
         for start in range(source.first_id, source.first_id + source.row_count, _ROWS_A_CHUNK):
             page = Row.objects.filter(pk__gte=start, pk__lt=start + _ROWS_A_CHUNK)
-            rows: Sequence[Row] = list(page.filter(status__isnull=False).order_by("pk"))
+            rows = bulk.fetch_objects(page.filter(status__isnull=False))
             self._left_out["ungraded"] -= len(rows)
             yield from zip(rows, definitions.tests_of(rows), strict=True)
 
