@@ -13,18 +13,13 @@ import math
 import os
 import re
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from driving import EVALSITE, mock_model, timed
 from workload import write_workload
 
-HERE = Path(__file__).parent
 LATENCY_MS = 200
 
 
@@ -51,37 +46,13 @@ CASES = {
 LARGE_CASES = {"rules-100k": Case("rules", 100_000, 64), "rules-1m": Case("rules", 1_000_000, 64)}
 
 
-@contextmanager
-def mock_model() -> Iterator[str]:
-    command = [sys.executable, HERE / "mock_llm.py", "--port=0", f"--latency-ms={LATENCY_MS}"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            yield server.stdout.readline().split()[-1]
-        finally:
-            server.terminate()
-
-
 def time_eval(program: str, folder: Path, concurrency: int, home: Path) -> Timing:
     flags = ["-j", str(concurrency), "--no-cache", "--no-table", "--no-progress-bar"]
     homes = {"EVALSITE_HOME": str(home / "evalsite"), "PROMPTFOO_CONFIG_DIR": str(home / "peer")}
-    started = time.perf_counter()
-    with subprocess.Popen(
-        [program, "eval", *flags],
-        cwd=folder,
-        env=os.environ | homes,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    ) as process:
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    wall = time.perf_counter() - started
+    *figures, printed = timed([program, "eval", *flags], folder, os.environ | homes)
     passed = re.search(r"([\d,]+) passed", printed)
-    if os.waitstatus_to_exitcode(status) not in (0, 100):
-        sys.exit(f"{program} could not run:\n{printed}")
-    cpu = usage.ru_utime + usage.ru_stime
     count = float(passed[1].replace(",", "")) if passed else math.nan  # promptfoo can lose its log.
-    return Timing(wall, cpu, usage.ru_maxrss / 1024, count)
+    return Timing(*figures, count)
 
 
 def report(name: str, case: Case, timings: dict[str, list[Timing]]) -> None:
@@ -112,10 +83,10 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--alone", action="store_true")
     options = parser.parse_args()
-    programs = [str(Path(sys.executable).with_name("evalsite"))]
+    programs = [EVALSITE]
     programs += [] if options.alone else ["promptfoo"]
 
-    with mock_model() as url:
+    with mock_model(LATENCY_MS) as url:
         for name in options.cases or CASES:
             case = known[name]
             with tempfile.TemporaryDirectory() as scratch:
