@@ -166,6 +166,15 @@ def test_importing_twice_makes_one_run(project, name, content):
     assert import_(project_named("other"), content, name) != first
 
 
+@pytest.mark.parametrize("value", [10**30, "\ud800", 1.0, {"b": 1, "a": 2}], ids=ascii)
+def test_a_value_comes_in_whole_in_any_layout(project, value):
+    results = [result([], True, place=(n, 0), test={"vars": {"v": value}}) for n in range(2)]
+    first = import_(project, "".join(f"{json.dumps(each)}\n" for each in results), "a.jsonl")
+    assert [repr(each.test.vars["v"]) for each in cells_of(first)] == [repr(value)] * 2
+    for indent in (None, 2):
+        assert import_(project, json.dumps(document(results), indent=indent)) == first
+
+
 def test_repeats_fold_and_rows_pair_with_our_own_run(project):
     tests = [{"vars": {"question": f"Question {number}"}} for number in (0, 1)]
     config = {
@@ -250,6 +259,11 @@ BAD_FILES = {
         "a.json",
         document([*MIXED, result([GOOD] * 1001, True, place=(9, 0))]),
         "1,000 assertions",
+    ),
+    "nested too deep in a result": (
+        "a.jsonl",
+        json.dumps(result([], True, response={"output": json.loads("[" * 101 + "]" * 101)})) + "\n",
+        "nest 100 deep",
     ),
     "too many columns": (
         "a.json",

@@ -60,7 +60,9 @@ def test_the_api_previews_imports_and_exports(editor_api):
 def test_a_preview_does_not_call_other_json_results(text, cause):
     with pytest.raises(ConfigError, match=cause):
         preview_of(Source(text.encode(), "a.json"))
-    assert preview_of(Source(json.dumps(document([result([], True)])).encode(), "a.json")).is_results
+    assert preview_of(
+        Source(json.dumps(document([result([], True)])).encode(), "a.json")
+    ).is_results
 
 
 def test_the_schema_is_served_and_printed(client):

@@ -56,7 +56,8 @@ class JsonStream:
                 return self._buffer[self._at : self._at + 1]
             self._read_more()
 
-    def value(self) -> Any:
+    def value(self, shape: Any = Any) -> Any:
+        """It comes in that shape where this saves time, and otherwise as plain JSON."""
         self._values += 1
         if self._most_size and self._values > MAX_VALUES:
             raise past_limit(
@@ -65,11 +66,10 @@ class JsonStream:
         self.peek()
         if len(self._buffer) - self._at < _READ_SIZE // 2 and not self._ended:
             self._read_more()  # Sooner than parse half a value for nothing.
-        while (found := self._laid_out_map() or self._whole_value()) is None:
+        while (found := self._laid_out_map(shape) or self._whole_value()) is None:
             self._read_more()
         value, end = found
-        count = self._buffer.count
-        if count("[", self._at, end) + count("{", self._at, end) > MAX_NESTING:
+        if isinstance(value, dict | list) and self._may_be_too_deep(end):
             try:
                 limit_nesting(value)
             except CheckError:
@@ -86,17 +86,17 @@ class JsonStream:
             self._take(":")
             yield key
 
-    def items(self) -> Iterator[tuple[Any, Place]]:
+    def items(self, shape: Any = Any) -> Iterator[tuple[Any, Place]]:
         """Of the list that comes next."""
-        return (self._placed() for _member in self._members("[", "]"))
+        return (self._placed(shape) for _member in self._members("[", "]"))
 
-    def records(self) -> Iterator[tuple[Any, Place]]:
+    def records(self, shape: Any = Any) -> Iterator[tuple[Any, Place]]:
         """The whole file: one list, or one value after another."""
         if self.peek() == "[":
-            yield from self.items()
+            yield from self.items(shape)
             self.end()
         while self.peek():
-            yield self._placed()
+            yield self._placed(shape)
 
     def end(self) -> None:
         if self.peek():
@@ -108,10 +108,10 @@ class JsonStream:
                 ),
             )
 
-    def _placed(self) -> tuple[Any, Place]:
+    def _placed(self, shape: Any) -> tuple[Any, Place]:
         self.peek()
         place = self.place
-        return self.value(), place
+        return self.value(shape), place
 
     def _members(self, opener: str, closer: str) -> Iterator[None]:
         self._take(opener)
@@ -127,7 +127,7 @@ class JsonStream:
             raise self._invalid(f"Expecting “{mark}”")
         self._advance(self._at + 1)
 
-    def _laid_out_map(self) -> tuple[Any, int] | None:
+    def _laid_out_map(self, shape: Any) -> tuple[Any, int] | None:
         """Thrice as quick, where lines show the map's end. If the guess parses, it was right."""
         buffer, at = self._buffer, self._at
         if self._wrong_guesses > _MOST_WRONG_GUESSES or not buffer.startswith("{", at):
@@ -138,12 +138,17 @@ class JsonStream:
         else:
             end = buffer.rfind("}", at, buffer.find("\n", at) + 1) + 1
         try:
-            value = msgspec.json.decode(buffer[at:end])
+            shape = Any if self._may_be_too_deep(end) else shape
+            value = msgspec.json.decode(buffer[at:end], type=shape)
         except (ValueError, RecursionError):
             self._wrong_guesses += 1
             return None
         self._wrong_guesses = 0
         return value, end
+
+    def _may_be_too_deep(self, end: int) -> bool:
+        count = self._buffer.count
+        return count("[", self._at, end) + count("{", self._at, end) > MAX_NESTING
 
     def _whole_value(self) -> tuple[Any, int] | None:
         safe = len(self._buffer) - _MARGIN

@@ -103,7 +103,9 @@ def _records(run: Run, index: int, recorded: RecordedRow, shared: set[int]) -> l
         raise refusal(Place(), problem % {"limit": f"{RESULTS_A_CELL:,}", "row": index + 1})
     for record in records:
         for result in record.results:
-            if extra := result[-1]:  # These verdicts are the file's, and not of this release's checks.
+            if extra := result[
+                -1
+            ]:  # These verdicts are the file's, and not of this release's checks.
                 extra.pop("version", None)
     return records
 

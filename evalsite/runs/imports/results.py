@@ -78,7 +78,7 @@ class _Results:
                 bare = shapes.Result(0, 0, False, provider=result.provider)
                 bare.prompt = result.prompt and replace(result.prompt, raw=None)
                 self._examples[result.prompt_idx] = bare
-            self._note(result)
+            self._content += _digest(result)
 
     def _add_to_section(self, name: str, record: Any) -> None:
         name = ascii(name[:100])[1:-1].replace("/", "?")
@@ -87,14 +87,7 @@ class _Results:
             problem = _("A file may have %(limit)d sections at most.")
             raise self._source.refusal(problem % {"limit": _MOST_SECTIONS})
         self._spool.add(name, self._sections[name], 0, record)
-        self._note([name, record])
-
-    def _note(self, content: Any) -> None:
-        try:
-            packed = _with_sorted_keys(content)
-        except (UnicodeEncodeError, OverflowError):
-            packed = json_bytes(msgspec.to_builtins(content, order="sorted"))
-        self._content += int.from_bytes(sha256(packed).digest())
+        self._content += _digest([name, record])
 
     def recording(self) -> Recording:
         head, own = self._head, self._head.evalsite
@@ -162,7 +155,7 @@ class _Results:
 
     def _rows(self) -> Iterator[RecordedRow]:
         repeat = self._stated_repeat()
-        seen: Counter[str] = Counter()
+        seen: Counter[int] = Counter()
         for entries in self._groups():
             first = entries[0].record(shapes.Result)  # Planning needs no other.
             written, own = first.planned, first.evalsite
@@ -173,7 +166,7 @@ class _Results:
                 row.key, row.repeats = own.key, own.test
             elif (most := test.settings.get("options", {}).get("repeat", repeat)) != 1:
                 # promptfoo lists a repeat as one more test, with the same content.
-                content = content_key([written, columns])
+                content = _digest([written, columns])
                 turn = seen[content] // most if isinstance(most, int) and most > 0 else 0
                 row.repeats = (content, turn)
                 seen[content] += 1
@@ -223,6 +216,15 @@ class _Results:
             if names and index in self._places and isinstance(scores, dict):
                 values = numbers_in({name: scores.get(name) for name in names})
                 run.columns.filter(index=self._places[index]).update(derived_metrics=values)
+
+
+def _digest(content: Any) -> int:
+    """The same whatever the order of its keys."""
+    try:
+        packed = _with_sorted_keys(content)
+    except (UnicodeEncodeError, OverflowError):
+        packed = json_bytes(msgspec.to_builtins(content, order="sorted"))
+    return int.from_bytes(sha256(packed).digest()[:16])
 
 
 def _own_label(label: str | None, raw: str) -> str:

@@ -66,7 +66,8 @@ class ResultsFile:
             for count, (record, place) in enumerate(records, 1):
                 result = shapes.shaped(record, shapes.Result, place, _BAD_RESULT, count)
                 for test in (result.test_case, result.evalsite and result.evalsite.planned):
-                    shapes.shaped(test or {}, shapes.WrittenTest, place, _BAD_TEST, count)
+                    if test:
+                        shapes.shaped(test, shapes.WrittenTest, place, _BAD_TEST, count)
                 yield result, place
         if not count:
             raise self.source.refusal(
@@ -86,7 +87,7 @@ class ResultsFile:
                 yield from self._within(stream, ())
                 stream.end()
             else:
-                yield from stream.records()
+                yield from stream.records(shapes.Result)
 
     def _within(self, stream: JsonStream, trail: Trail) -> Iterator[tuple[Any, Place]]:
         for key in stream.keys():  # noqa: SIM118 - no map
@@ -95,7 +96,7 @@ class ResultsFile:
                 yield from self._within(stream, inner)
             elif start == "[" and inner == _RESULTS:
                 self._check_version(stream.place)
-                yield from stream.items()
+                yield from stream.items(shapes.Result)
             elif start == "[" and trail == _SECTIONS:
                 for record, _place in stream.items():
                     self._on_section(key, record)
