@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 _FENCE_LINE = re.compile(r"^([ \t]*+)(`{3,}+|~{3,}+)([^`\n]*+)$", re.MULTILINE)
-_ONE_LINE_FENCE = re.compile(r"```([^`\n]++)```")
 
 
 class Fence(NamedTuple):
@@ -24,13 +23,3 @@ def fences_in(text: str) -> Iterator[Fence]:
             code = "\n".join(each.removeprefix(opening[1]) for each in lines)
             yield Fence("".join(opening[3].lower().split()[:1]), code.rstrip("\r\n"))
             opening = None
-
-
-def unfenced(text: str) -> str:
-    """The code inside the text's one fence, whatever prose surrounds it; else the text as it is."""
-    if "```" not in text and "~~~" not in text:
-        return text
-    if whole := _ONE_LINE_FENCE.fullmatch(text.strip()):
-        return whole[1]
-    fences = list(fences_in(text))
-    return fences[0].code if len(fences) == 1 else text

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -29,8 +30,7 @@ class JudgeReply:
 
     def __init__(self, reply: Any, graded: Sequence[str], *, custom: bool) -> None:
         text = "" if reply is None else as_text(reply).strip()
-        if text.startswith("<think>"):  # A reasoning model's drafts are not its answer.
-            text = text.partition("</think>")[2].strip()
+        text = _after_thinking(text, graded)
         if not text:
             raise Unreadable("The judge's reply is empty.")
         self.text = text
@@ -91,6 +91,15 @@ class JudgeReply:
             self.may_be_quoting(f"{key}:{json.dumps(value, ensure_ascii=False)}")
             for key, value in found.items()
         )
+
+
+def _after_thinking(text: str, graded: Sequence[str]) -> str:
+    """A reasoning model's drafts are not its answer. Its server may drop the opening tag."""
+    if opening := re.match(r"<(think(?:ing)?)>", text):
+        return text.partition(f"</{opening[1]}>")[2].strip()
+    _, closing, answer = text.partition("</think>\n")
+    is_its_own = closing and not any("</think>" in each for each in graded)
+    return answer.strip() if is_its_own else text
 
 
 def _plain(text: str) -> str:

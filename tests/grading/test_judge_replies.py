@@ -34,6 +34,8 @@ REPLIES = {
     "both in one object": (RUBRIC, '{"pass": false, "pass": true}', "error"),
     "a stray brace first": (RUBRIC, f"It leaves {{ open, and {{name}} unfilled. {NO}", "fail"),
     "another object first": (RUBRIC, f'It sent {{"id": 7}}. {YES}', "pass"),
+    "a draft with no opening tag": (RUBRIC, f"Perhaps {YES}\n</think>\n\n{NO}", "fail"),
+    "a draft in another tag": (RUBRIC, f"<thinking>Perhaps {YES}</thinking>{NO}", "fail"),
     "a draft while thinking": (RUBRIC, f"<think>Perhaps {YES}</think>{NO}", "fail"),
     "a script's own map": (RUBRIC, {"pass": True}, "pass"),
     "nesting without end": (RUBRIC, '{"a":' * 50_000, "error"),

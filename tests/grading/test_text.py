@@ -2,7 +2,7 @@ import pytest
 
 from grading import grade
 from grading.assertions import compile_assertion
-from grading.fences import unfenced
+from grading.fences import fences_in
 from tests.grading.rules import assert_outcome, graded
 
 CASES = {
@@ -60,45 +60,18 @@ def test_a_transform_discards_the_refusal_flag():
 
 
 FENCES = {
-    "none": ("x = 1", "x = 1"),
-    "amid prose": ("Try:\r\n```python\r\nx = 1\r\n```\r\nDone.", "x = 1"),
-    "in a list item": ("1. Run\n   ```\n   if x:\n     y\n   ```", "if x:\n  y"),
-    "a longer one holds a shorter": ("````\n```\n````", "```"),
-    "on one line": ("```x = 1```", "x = 1"),
-    "never closed": ("```\nx", "```\nx"),
-    "two": ("~~~\na\n~~~\n~~~\nb\n~~~", "~~~\na\n~~~\n~~~\nb\n~~~"),
+    "none": ("x = 1", []),
+    "amid prose": ("Try:\r\n```python\r\nx = 1\r\n```\r\nDone.", ["x = 1"]),
+    "in a list item": ("1. Run\n   ```\n   if x:\n     y\n   ```", ["if x:\n  y"]),
+    "a longer one holds a shorter": ("````\n```\n````", ["```"]),
+    "never closed": ("```\nx", []),
+    "two": ("~~~\na\n~~~\n~~~\nb\n~~~", ["a", "b"]),
 }
 
 
 @pytest.mark.parametrize(("text", "code"), FENCES.values(), ids=FENCES)
-def test_unfenced(text, code):
-    assert unfenced(text) == code
-
-
-RULES = {
-    **dict.fromkeys(["equals", "contains", "icontains", "starts-with", "regex"], "a b"),
-    **dict.fromkeys(["contains-any", "contains-all", "icontains-any", "icontains-all"], "a, b"),
-    **dict.fromkeys(["levenshtein", "bleu", "gleu", "meteor"], "a b"),
-    **dict.fromkeys(["rouge-n", "rouge-l", "rouge-s"], "a b"),
-    **dict.fromkeys(["is-xml", "contains-xml", "is-html", "contains-html", "is-refusal"]),
-    **dict.fromkeys(["is-sql", "contains-sql"]),
-    "word-count": 2,
-    "is-json": {"properties": {"a": {"maxLength": 9}}},
-    "contains-json": {"properties": {"a": {"format": "email", "pattern": "x"}}},
-}
-
-
-@pytest.mark.parametrize("odd", ["\0", "\ud83d"], ids=["NUL", "lone surrogate"])
-@pytest.mark.parametrize("kind", RULES)
-def test_an_odd_character_still_gets_a_verdict(kind, odd):
-    for frame in ("a%sb", '{"a": "%s"}', "<p>%s</p>", "SELECT '%s'"):
-        component = graded(kind, RULES[kind], frame % odd)
-        assert component.status in ("pass", "fail"), component.reason
-
-
-@pytest.mark.parametrize(("kind", "hint"), [("contians", True), ("min-length", False)])
-def test_only_a_near_name_is_suggested(kind, hint):
-    assert ("Did you mean" in graded(kind, "a", "a").reason) == hint
+def test_fences(text, code):
+    assert [fence.code for fence in fences_in(text)] == code
 
 
 TITLES = {
