@@ -22,7 +22,8 @@ from grading.errors import CheckError
 
 _MOST_KEPT = 1024
 _UNSUPPORTED_SETTINGS = words(
-    "functionToolCallbacks mcp signatureAuth tls multipart session azureClientSecret"
+    "functionToolCallbacks mcp signatureAuth tls multipart session azureClientSecret connectors "
+    "transformToolsFormat"
 )
 _UNSUPPORTED = words(
     "a2a ai21 aimlapi bedrock-agent browser cloudera cloudflare-ai cloudflare-gateway cometapi "

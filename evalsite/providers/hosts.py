@@ -28,7 +28,6 @@ _UNSUPPORTED_KINDS = words(
 
 @dataclass(frozen=True)
 class Host:
-    title: str
     example: str
     base_url: str = ""  # Empty if each user has their own.
     key_variables: tuple[str, ...] = ()
@@ -43,7 +42,6 @@ class Host:
 
 HOSTS = {
     "openai": Host(
-        "OpenAI, or any compatible server",
         "openai:chat:gpt-4.1-mini",
         "https://api.openai.com/v1",
         ("OPENAI_API_KEY",),
@@ -54,7 +52,6 @@ HOSTS = {
         setting_variables=_OPENAI_SETTINGS,
     ),
     "azure": Host(
-        "Azure OpenAI",
         "azure:chat:my-deployment",
         "",
         ("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"),
@@ -66,7 +63,6 @@ HOSTS = {
         setting_variables=_OPENAI_SETTINGS,
     ),
     "anthropic": Host(
-        "Anthropic",
         "anthropic:messages:claude-sonnet-5-6",
         "https://api.anthropic.com",
         ("ANTHROPIC_API_KEY",),
@@ -79,7 +75,6 @@ HOSTS = {
         },
     ),
     "google": Host(
-        "Google AI Studio",
         "google:gemini-3.5-flash",
         "https://generativelanguage.googleapis.com",
         ("GOOGLE_API_KEY", "GEMINI_API_KEY", "PALM_API_KEY"),
@@ -90,7 +85,6 @@ HOSTS = {
         key_header="x-goog-api-key",
     ),
     "ollama": Host(
-        "Ollama",
         "ollama:chat:llama3.3",
         "http://localhost:11434",
         ("OLLAMA_API_KEY",),
@@ -100,14 +94,12 @@ HOSTS = {
         needs_key=False,
     ),
     "openrouter": Host(
-        "OpenRouter",
         "openrouter:openai/gpt-4.1-mini",
         "https://openrouter.ai/api/v1",
         ("OPENROUTER_API_KEY",),
         "openrouter",
     ),
     "groq": Host(
-        "Groq",
         "groq:llama-3.3-70b-versatile",
         "https://api.groq.com/openai/v1",
         ("GROQ_API_KEY",),
@@ -115,7 +107,6 @@ HOSTS = {
         _CHAT | _RESPONSES,
     ),
     "mistral": Host(
-        "Mistral",
         "mistral:mistral-large-latest",
         "https://api.mistral.ai/v1",
         ("MISTRAL_API_KEY",),
@@ -124,7 +115,6 @@ HOSTS = {
         host_variables=("MISTRAL_API_HOST",),
     ),
     "deepseek": Host(
-        "DeepSeek",
         "deepseek:deepseek-chat",
         "https://api.deepseek.com/v1",
         ("DEEPSEEK_API_KEY",),
@@ -132,17 +122,15 @@ HOSTS = {
         _CHAT,
     ),
     "xai": Host(
-        "xAI", "xai:grok-4.3", "https://api.x.ai/v1", ("XAI_API_KEY",), "x-ai", _CHAT | _RESPONSES
+        "xai:grok-4.3", "https://api.x.ai/v1", ("XAI_API_KEY",), "x-ai", _CHAT | _RESPONSES
     ),
     "togetherai": Host(
-        "Together",
         "togetherai:meta-llama/Llama-3.3-70B-Instruct-Turbo",
         "https://api.together.xyz/v1",
         ("TOGETHER_API_KEY",),
         "together",
     ),
     "cerebras": Host(
-        "Cerebras",
         "cerebras:gpt-oss-120b",
         "https://api.cerebras.ai/v1",
         ("CEREBRAS_API_KEY",),
@@ -150,41 +138,32 @@ HOSTS = {
         _CHAT,
     ),
     "fireworks": Host(
-        "Fireworks",
         "fireworks:accounts/fireworks/models/gpt-oss-120b",
         "https://api.fireworks.ai/inference/v1",
         ("FIREWORKS_API_KEY",),
         "fireworks",
     ),
     "alibaba": Host(
-        "Qwen (Alibaba Cloud)",
         "alibaba:qwen-plus",
         "https://dashscope-intl.aliyuncs.com/compatible-mode/v1",
         ("DASHSCOPE_API_KEY",),
     ),
     "cohere": Host(
-        "Cohere",
         "cohere:command-a-03-2025",
         "https://api.cohere.ai/compatibility/v1",
         ("COHERE_API_KEY",),
         "cohere",
     ),
     "perplexity": Host(
-        "Perplexity",
-        "perplexity:sonar",
-        "https://api.perplexity.ai",
-        ("PERPLEXITY_API_KEY",),
-        dialects=_CHAT,
+        "perplexity:sonar", "https://api.perplexity.ai", ("PERPLEXITY_API_KEY",), dialects=_CHAT
     ),
     "voyage": Host(
-        "Voyage",
         "voyage:voyage-3-large",
         "https://api.voyageai.com/v1",
         ("VOYAGE_API_KEY",),
         dialects=_EMBEDDINGS | {"": "openai.Embeddings"},
     ),
     "localai": Host(
-        "LocalAI",
         "localai:chat:my-model",
         "http://localhost:8080/v1",
         ("LOCALAI_API_KEY",),
@@ -192,7 +171,6 @@ HOSTS = {
         needs_key=False,
     ),
     "vllm": Host(
-        "vLLM",
         "vllm:Qwen/Qwen3-8B",
         "http://localhost:8000/v1",
         ("VLLM_API_KEY",),
@@ -200,7 +178,6 @@ HOSTS = {
         needs_key=False,
     ),
     "litellm": Host(
-        "LiteLLM",
         "litellm:my-model",
         "http://localhost:4000",
         ("LITELLM_API_KEY",),
@@ -208,7 +185,6 @@ HOSTS = {
         needs_key=False,
     ),
     "bedrock": Host(
-        "Amazon Bedrock (compatible endpoint)",
         "bedrock:openai.gpt-oss-120b-1:0",
         "https://bedrock-runtime.{region}.amazonaws.com/openai/v1",
         ("AWS_BEARER_TOKEN_BEDROCK",),
@@ -216,7 +192,6 @@ HOSTS = {
         _CHAT,
     ),
     "vertex": Host(
-        "Vertex AI (compatible endpoint)",
         "vertex:google/gemini-3.5-flash",
         "https://{region}-aiplatform.googleapis.com/v1/projects/{projectId}/locations/{region}"
         "/endpoints/openapi",
@@ -225,7 +200,6 @@ HOSTS = {
         _CHAT,
     ),
     "huggingface": Host(
-        "Hugging Face",
         "huggingface:text-classification:unitary/toxic-bert",
         "https://router.huggingface.co",
         ("HF_TOKEN", "HF_API_TOKEN"),
@@ -236,7 +210,6 @@ HOSTS = {
         | {"chat": "services.RoutedChat"},
     ),
     "pi": Host(
-        "Pi scorer",
         "pi:scorer",
         "https://api.withpi.ai/v1",
         ("WITHPI_API_KEY",),

@@ -158,25 +158,6 @@ class _Judges:
         return self.bench.answer(question, self.repeat)
 
 
-@dataclass(frozen=True)
-class HostedKind:
-    name: str  # What its ids start with.
-    title: str
-    example: str
-    base_url: str  # Empty if the admin must give one.
-    needs_key: bool
-
-
-HOSTED_KINDS = [
-    HostedKind(
-        name,
-        host.title,
-        host.example,
-        "" if "{" in host.base_url else host.base_url,
-        host.needs_key,
-    )
-    for name, host in HOSTS.items()
-]
 _PROBES: dict[Ability, Any] = {
     "text": [{"role": "user", "content": "Reply with one word: ready"}],
     "embedding": ["ready"],

@@ -1,7 +1,8 @@
 import pytest
 
 from evalsite.providers.contract import Connection, ProviderError
-from evalsite.providers.models import HOSTED_KINDS, connection_fault, probe
+from evalsite.providers.hosts import HOSTS
+from evalsite.providers.models import connection_fault, probe
 from grading.errors import GraderError, Halt
 from tests.model_server import ModelServer, Raw
 from tests.providers.support import KEY, PICTURE, WEATHER, ask, generate
@@ -127,7 +128,7 @@ def test_the_probe_reports_an_answer_or_the_cause(server, connection):
 
 
 def test_only_a_hosted_model_can_be_a_connection():
-    assert {connection_fault(kind.example) for kind in HOSTED_KINDS} == {None}
+    assert {connection_fault(host.example) for host in HOSTS.values()} == {None}
     for provider_id in ("exec:ls", "file://a.py", "http://127.0.0.1", "echo", "openai:chat", ""):
         assert connection_fault(provider_id)
 

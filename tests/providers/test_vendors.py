@@ -479,3 +479,17 @@ def test_responses_enforces_a_schema_that_can_be_enforced(server, models, writte
     serve(server, {"output": []})
     generate(models, at(server, RESPONSES, response_format={"type": "json_schema", **written}))
     assert server.log[0].body["text"]["format"]["strict"] is strict
+
+
+@pytest.mark.parametrize(
+    ("provider_id", "setting"),
+    [
+        ("xai:m", "search_parameters"),
+        ("groq:m", "search_settings"),
+        ("perplexity:m", "return_images"),
+    ],
+)
+def test_a_hosts_own_settings_reach_it(server, models, provider_id, setting):
+    config = {"apiBaseUrl": server.provider("m")["config"]["apiBaseUrl"], setting: {"a": 1}}
+    generate(models, {"id": provider_id, "config": config})
+    assert server.log[-1].body[setting] == {"a": 1}

@@ -70,6 +70,8 @@ class Gemini(_Google):
             declared = [_declaration(tool["function"]) for tool in tools if "function" in tool]
             body["tools"] = [tool for tool in tools if "function" not in tool]
             body["tools"] += [{"functionDeclarations": declared}] if declared else []
+        if tool_config := config.get("tool_config"):  # The API takes either spelling.
+            body.setdefault("toolConfig", tool_config)
         if choice := config.get("tool_choice"):
             body.setdefault("toolConfig", {"functionCallingConfig": _calling(choice)})
         return body

@@ -19,7 +19,8 @@ _ACCOUNT_PARAMETERS = words("user metadata store service_tier prompt_cache_key w
 _HOST_PARAMETERS = {
     "openrouter": ["provider", "models", "route", "transforms", "reasoning"],
     "mistral": ["safe_prompt", "random_seed"],
-    "groq": ["reasoning_format", "include_reasoning"],
+    "groq": ["reasoning_format", "include_reasoning", "search_settings", "compound_custom"],
+    "xai": ["search_parameters"],
     "alibaba": ["enable_thinking"],
     "perplexity": words(
         "search_domain_filter search_recency_filter search_after_date_filter "
