@@ -36,6 +36,11 @@ class _Entry(msgspec.Struct):
     extras: dict[str, Any] | None
 
 
+class _SavedPrompt(msgspec.Struct):
+    name: str
+    text: str
+
+
 class _Page(msgspec.Struct):
     next: str | None
     results: list[_Entry]
@@ -112,7 +117,7 @@ def _as_shape(found: Any, shape: type[T], server: Server) -> T:
     try:
         return msgspec.convert(found, shape)
     except msgspec.ValidationError:
-        raise NotStored(f"{server.url} answered with something that is no dataset.") from None
+        raise NotStored(f"{server.url} did not answer as an evalsite server does.") from None
 
 
 def command_library(project: str | None) -> Library:
@@ -139,4 +144,11 @@ def command_library(project: str | None) -> Library:
             return fetched_dataset(server, reference)
         return local.dataset(reference, named_by_config)
 
-    return replace(local, rubric=rubric, dataset=dataset)
+    def prompt(reference: str, named_by_config: str) -> tuple[str, str]:
+        if server := team_server():
+            found = call(server, "GET", "prompts/named/", params={"reference": reference})
+            saved = _as_shape(found, _SavedPrompt, server)
+            return saved.name, saved.text
+        return local.prompt(reference, named_by_config)
+
+    return replace(local, rubric=rubric, dataset=dataset, prompt=prompt)

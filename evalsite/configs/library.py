@@ -1,18 +1,20 @@
-"""Rubrics and datasets that a server keeps. They are edited in a browser, so never trusted."""
+"""Rubrics, datasets and prompts that a server keeps. They come from a browser: never trusted."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from evalsite.configs.findings import suggestion
-from evalsite.configs.plan import Setup, StoredRubric
+from evalsite.configs.plan import Prompt, Setup, StoredRubric
 from grading import registry
 from grading.errors import BadAssertion, CheckError
 from grading.phrases import quoted
 
 DATASET = "dataset:"
+SAVED_PROMPT = re.compile(r"prompt:([^\s{][^\n{]{0,120})")  # `prompt: {{text}}` is just a prompt.
 FROM_DATASET = "$dataset"  # Marks a test. It is a key so that it outlasts a trip through a hook.
 PLACEMENT_KEYS = ("weight", "metric", "required", "transform")  # A config's say over a rubric.
 _DATASET_KEYS = ("id", "description", "metadata", "vars", "assert", "threshold", "providerOutput")
@@ -43,6 +45,7 @@ class Library:
 
     rubric: Callable[[str, str], StoredRubric]
     dataset: Callable[[str, str], tuple[str, int, Iterable[dict[str, Any]]]]
+    prompt: Callable[[str, str], tuple[str, str]]  # Its name and its text.
 
 
 def rubric_assertion(name: str, number: int, content: Mapping[str, Any]) -> dict[str, Any]:
@@ -115,9 +118,15 @@ class Borrowings:
         for test in tests:
             yield {FROM_DATASET: name} | {key: test[key] for key in _DATASET_KEYS if key in test}
 
+    def prompt(self, reference: str, label: str) -> Prompt:
+        """Its versions pair with each other across runs, unless the config names several."""
+        name, text = self._opened().prompt(reference, self._setup.project)
+        label = label or name
+        return Prompt(label=label, name=label, key=label, raw=text, untrusted=True)
+
     def _opened(self) -> Library:
         if self._library is None:
-            raise NotStored("Stored rubrics and datasets cannot be reached from here.")
+            raise NotStored("Stored rubrics, datasets and prompts cannot be reached from here.")
         return self._library
 
 

@@ -42,6 +42,7 @@ class Prompt(Struct, omit_defaults=True):
     function: str = ""  # `path:name`, relative to the config's folder.
     config: dict[str, Any] = {}  # Laid over the provider's.
     id: str = ""  # The author's, by which tests and providers may choose it.
+    untrusted: bool = False  # A saved one, written in a browser.
 
 
 class ProviderSpec(Struct, omit_defaults=True):

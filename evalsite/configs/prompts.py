@@ -13,6 +13,7 @@ from typing import Any
 
 from evalsite.configs import files, keys
 from evalsite.configs.findings import refusal
+from evalsite.configs.library import SAVED_PROMPT
 from evalsite.configs.placeholders import fill_env
 from evalsite.configs.plan import ConfigError, Place, Prompt
 from evalsite.configs.reader import FILE, Reader, matches, split_reference
@@ -87,6 +88,8 @@ def _read_entry(item: Any, place: Place, reader: Reader) -> Iterator[Prompt]:
     config = reader.secrets.conceal(config, f"prompt {label}")
     if source.startswith(EXEC) and "\n" not in source.rstrip():
         prompts = [_command(source.strip(), label, reader)]
+    elif saved := SAVED_PROMPT.fullmatch(source):
+        prompts = [reader.borrowings.prompt(saved[1], label)]
     elif _is_path(source, reader):
         paths = reader.find(source)
         function = split_reference(reader.filled(source))[1]

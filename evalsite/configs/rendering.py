@@ -96,6 +96,8 @@ def render_prompt(
 ) -> RenderedPrompt:
     """Raises CheckError."""
     source, config = prompt.raw, prompt.config
+    if prompt.untrusted:
+        environment = environment.untrusted
     if prompt.function:
         source, config = _call(prompt, variables, provider, environment)
     if options := settings.get("options"):

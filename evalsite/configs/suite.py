@@ -115,7 +115,9 @@ class Suite:
             if prompt.label == entry.get("label"):
                 prompt.raw = entry["raw"]
                 return prompt
-        return inline_prompt(entry["raw"], str(entry.get("label") or ""))
+        added = inline_prompt(entry["raw"], str(entry.get("label") or ""))
+        added.untrusted = any(each.untrusted for each in self.prompts)  # It may be made from one.
+        return added
 
     def default_layer(self, builder: RowBuilder) -> dict[str, Any]:
         options = self.options

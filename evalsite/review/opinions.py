@@ -14,11 +14,12 @@ from evalsite.review.evidence import majority
 from evalsite.review.models import Label, Sample
 from evalsite.runs.definitions import Test, used_by
 from evalsite.runs.inheritance import standing_decisions
-from evalsite.runs.models import IDS_A_RUN, Adjudication, Cell, Run
+from evalsite.runs.models import IDS_A_RUN, Adjudication, Cell, Row, Run
 from evalsite.runs.reading import read_rows
 from evalsite.runs.standards import sight_key, standard_key
 
 _CELLS_A_PAGE = 1_000
+_CELLS_READ_WHOLE = 5_000
 
 
 def human_verdicts(run: Run) -> dict[int, str]:
@@ -66,13 +67,28 @@ def _sights(cell: Cell, test: Test) -> list[str]:
 
 
 def _rows_showing(run: Run, sights: Iterable[str]) -> list[int]:
-    """It may give a few more than do."""
+    """It may give more than do. A large run is looked at only in the tests that people judged."""
+    if run.cell_count > _CELLS_READ_WHOLE and (keys := _judged_tests(run.suite_id)) is not None:
+        planned = Row.objects.filter(pk__range=run.id_range).values_list("pk", "key")
+        return sorted(pk - run.first_id for pk, key in planned.iterator() if key in keys)
     rows: set[int] = set()
     for start in map(_slot, sights):
         index = _index_of(run, run.attempt, run.finished_at)
         found = index[bisect_left(index, start) : bisect_left(index, start + IDS_A_RUN)]
         rows.update(entry - start for entry in found)
     return sorted(rows)
+
+
+def _judged_tests(suite_id: int) -> set[str] | None:
+    """Their keys. None if a judged cell is gone, since its test is then not known."""
+    keys: set[str] = set()
+    for model in (Label, Adjudication):
+        ids = model.objects.filter(suite_id=suite_id).values("cell_id")
+        found = list(Cell.objects.filter(pk__in=ids).values_list("row__key", flat=True))
+        if len(found) < ids.distinct().count():
+            return None
+        keys.update(found)
+    return keys
 
 
 def _slot(sight: str) -> int:

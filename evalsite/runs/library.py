@@ -1,4 +1,4 @@
-"""The stored rubrics and datasets that a config may name."""
+"""The stored rubrics, datasets and prompts that a config may name."""
 
 from __future__ import annotations
 
@@ -35,4 +35,10 @@ def library_of(project: Project | str | None) -> Library:
 
         return tests_of(project_id(named_by_config), reference)
 
-    return Library(rubric, dataset)
+    def prompt(reference: str, named_by_config: str) -> tuple[str, str]:
+        from evalsite.datasets.prompts import prompt_named
+
+        version = prompt_named(project_id(named_by_config), reference)
+        return version.prompt.name, version.text
+
+    return Library(rubric, dataset, prompt)

@@ -12,7 +12,9 @@ from evalsite.suites.publishing import publish
 from tests.datasets.test_datasets import uploaded
 from tests.pages.reading import words
 from tests.pages.suite import TESTS, config, contains
-from tests.runs.building import run_config, work
+from tests.rubrics.building import config as config_with_rubric
+from tests.rubrics.building import run_of
+from tests.runs.building import work
 
 CHAT = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "{{text}}"}]
 
@@ -104,7 +106,7 @@ def test_a_regrade_does_not_offer_the_config_that_it_replaced(editor_client, pro
 
 def test_a_dispute_leads_to_its_criterion(editor_client, project, editor):
     rubric = published(project, editor, "Tone")
-    run = run_config(config(TESTS[:2]), project)
+    run = run_of(project, config_with_rubric())
     editor_client.post(f"/cells/{run.first_id}/discuss/", {"flag": "1"})
     url = f"/runs/{run.pk}/disputes/"
     before = editor_client.get(url)

@@ -31,7 +31,10 @@ def test_ci_fetches_from_the_teams_server(installation, installation_template, t
     dataset = {"name": "Greetings", "tests": [{"answer": each} for each in answers]}
     headers = {"Authorization": f"Bearer {token}"}
     httpx.post(f"{server.url}/api/v1/datasets/", json=dataset, headers=headers).raise_for_status()
-    (ci.folder / "config.json").write_text(json.dumps(config() | {"tests": "dataset:greetings"}))
+    prompt = {"name": "Repeat", "text": "{{answer}}"}
+    httpx.post(f"{server.url}/api/v1/prompts/", json=prompt, headers=headers).raise_for_status()
+    stored = {"tests": "dataset:greetings", "prompts": ["prompt:repeat@1"]}
+    (ci.folder / "config.json").write_text(json.dumps(config() | stored))
 
     def publish(word, *flags):
         (ci.folder / "tone.yaml").write_text(RUBRIC % word)

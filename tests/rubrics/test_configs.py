@@ -9,6 +9,7 @@ from evalsite.configs.loader import load_files
 from evalsite.configs.options import Options
 from evalsite.configs.plan import ConfigError
 from evalsite.configs.rendering import prepare_vars, setup_environment
+from evalsite.datasets.prompts import save_prompt
 from evalsite.runs.models import Cell
 from evalsite.suites.publishing import publish
 from tests.rubrics.building import DAY, KIND, USES_IT, config, new_rubric, redraft, run_of
@@ -73,10 +74,20 @@ def test_a_rubric_asks_the_configs_judge_and_names_none_of_its_own(
     assert models.counts["other"] == 0
 
 
+def test_a_saved_prompt_stays_sandboxed_in_a_trusted_config(project, editor, tmp_path, monkeypatch):
+    monkeypatch.setenv("WORD", "day")
+    for text in ("{{env.WORD}}", "Say {{answer}}"):
+        save_prompt(project_id=project.pk, actor=editor, name="Reply", text=text)
+    prompts = ["{{env.WORD}}", "prompt:reply@1", "prompt:reply", "prompt: {{answer}}"]
+    run = run_of(project, config(DAY, answers=["hi"]) | {"prompts": prompts}, tmp_path)
+    own, saved, *others = (Cell.objects.get(pk=run.cell_id(0, at)).output for at in range(4))
+    assert (own, "day" in (saved or ""), others) == ("day", False, ["Say hi", "prompt: hi"])
+
+
 def dataset_plan(folder, test, **default):
     written = {"prompts": ["{{q}}"], "providers": ["echo"], "tests": "dataset:support@4"}
     (folder / "config.json").write_text(json.dumps(written | {"defaultTest": default}))
-    library = Library(None, lambda reference, project: ("Support", 4, [test]))
+    library = Library(None, lambda reference, project: ("Support", 4, [test]), None)
     return load_files([folder / "config.json"], Options(library=library))
 
 

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from evalsite.calibration import flips, jobs
-from evalsite.calibration.outputs import chosen_run
+from evalsite.calibration.outputs import chosen_run, verdicts_of_people
 from evalsite.calibration.previews import preview_for, replaces_checks
 from evalsite.review.disputes import flag
 from evalsite.runs.adjudications import adjudicate
@@ -247,3 +247,12 @@ def test_a_judge_that_never_answers_is_not_called_steady():
         [("1", "kind", "error")] * 4 + [("1", "kind", "pass")], {"criteria": [KIND]}
     )
     assert (row["outputs"], row["flipped"], row["errors"]) == (0, [], 4)
+
+
+def test_a_large_run_finds_verdicts_on_tests_that_have_moved(project, editor, monkeypatch):
+    monkeypatch.setattr("evalsite.review.opinions._CELLS_READ_WHOLE", 0)
+    monkeypatch.setattr("evalsite.review.opinions._index_of", None)
+    first = run_of(project, config(DAY, answers=["a day", "b day"]))
+    adjudicate(cell_id=first.first_id, actor=editor, verdict="fail", note="", revision=0)
+    second = run_of(project, config(DAY, answers=["c day", "b day", "a day"]))
+    assert verdicts_of_people(second) == {second.cell_id(2, 0): "fail"}
