@@ -45,6 +45,8 @@ def aggregate(
     if fatal:
         return Outcome(FAIL, score, fatal[0].outcome.reason), low, high
     reason = f"{passes} of {counted(passes + len(failed) + len(unknown), 'check')} passed."
+    if passes == len(components) == 1 and not lenient and components[0].components:
+        reason = components[0].outcome.reason  # A lone group, such as a rubric, counts its own.
     if at_least is not None:
         reason = f"{reason[:-1]}; at least {at_least} must."
         if passes + len(unknown) < at_least:

@@ -15,6 +15,7 @@ from evalsite.calibration.health_tallies import Tally
 from evalsite.calibration.health_timings import rule_times
 from evalsite.runs.definitions import Definitions
 from evalsite.runs.models import Run
+from evalsite.runs.reading import read_rows
 from evalsite.runs.rollups import FAILED, OVERRIDDEN
 from evalsite.runs.summaries import Summary, summaries_of
 from evalsite.suites.models import Suite
@@ -27,6 +28,7 @@ SAMPLED_CELLS = 2_000
 _FAILING_CELLS = 1_000  # Read as well, so that a rare failure is not taken for none.
 _OVERRIDDEN_CELLS = 1_000
 _SAMPLED_RUNS = 10
+_USUAL_CHECKS = 10
 _CHARTED_RUNS = 30
 _LAYERS = ("rules", "judge", "people", "nobody")
 _PASSED = Outcome(PASS, 1.0, "")
@@ -105,6 +107,7 @@ class _Counting:
 
     def add_run(self, run: Run, among: int) -> None:
         definitions, criteria = Definitions(run.pk), Criteria(run)
+        among *= _heaviness(run)
         drawn = drawn_rows(run, SAMPLED_CELLS // among)
         for seen in cells_in(run, drawn, definitions):
             self._add_cell(seen, criteria, run.created_at, run.row_count / len(drawn))
@@ -123,6 +126,7 @@ class _Counting:
     def _add_cell(self, seen: Seen, criteria: Criteria, when: datetime, scale: float) -> None:
         bit = 1 << self.cells
         self.cells += 1
+        may_have_one_cause = seen.cell.machine_status == "fail" and not _has_two_causes(seen)
         for criterion, component in criteria.among(seen.components):
             if criterion.key not in self.tallies and self._takes_new:
                 self.tallies[criterion.key] = Tally(*criterion)
@@ -144,7 +148,7 @@ class _Counting:
                 tally.failed_in |= bit
                 tally.has_failed = True
                 tally.cells["fails"].append(seen.cell.pk)
-                if seen.cell.machine_status == "fail" and _passes_with(component, seen):
+                if may_have_one_cause and _passes_with(component, seen):
                     tally.cells["alone"].append(seen.cell.pk)
             if component.components or component.outcome.calls:
                 _add_work(tally, component, seen, scale if self._takes_new else 0)
@@ -159,6 +163,12 @@ class _Counting:
                     self._decisions.add(decision)
                     tally.cells["overruled"].append(cell.pk)
                     tally.has_failed = True
+
+
+def _heaviness(run: Run) -> int:
+    """How many usual cells one of its cells is worth, going by its first test."""
+    first = next(read_rows(run, [0], with_cells=False)).test
+    return max(1, sum(each.size for each in first.assertions) // _USUAL_CHECKS)
 
 
 def _add_work(tally: Tally, component: Component, seen: Seen, scale: float) -> None:
@@ -178,6 +188,11 @@ def _add_work(tally: Tally, component: Component, seen: Seen, scale: float) -> N
         tried = [step for step in component.components if step.outcome.status is not SKIPPED]
         tally.settled_first += component.components[0].outcome.status is PASS
         tally.sent_to_judge += any(part.assertion.kind == "judge" for part in walk(tried))
+
+
+def _has_two_causes(seen: Seen) -> bool:
+    fatal = [each for each in seen.components if each.assertion.weight and each.status is FAIL]
+    return len(fatal) > 1 and seen.test.settings.get("threshold") is None
 
 
 def _passes_with(fixed: Component, seen: Seen) -> bool:

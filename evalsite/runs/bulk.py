@@ -80,12 +80,13 @@ def values_of(model: type[models.Model], objects: Iterable[models.Model]) -> lis
 
 def fetch(wanted: models.QuerySet[Any]) -> list[Any]:
     """Each row's values, in the model's order, by rising key. It may hold no dates or booleans."""
+    model: type[models.Model] = wanted.model
     with connection.cursor() as cursor:
         cursor.execute(*wanted.query.sql_with_params())
         # Sorted here: given many stretches of keys and an order, SQLite scans the whole table.
         rows = sorted(cursor.fetchall(), key=itemgetter(0))
     values: list[Any] = list(zip(*rows, strict=True))
-    for index, field in enumerate(_fields(wanted.model) if rows else ()):
+    for index, field in enumerate(_fields(model) if rows else ()):
         if isinstance(field, JsonTextField):
             values[index] = [text and restored_json(text) for text in values[index]]
         elif isinstance(field, AnyTextField) and holds_escape("".join(filter(None, values[index]))):

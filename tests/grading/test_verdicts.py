@@ -131,3 +131,11 @@ SEATS = {
 def test_a_check_names_the_judges_that_it_will_ask(spec, judges):
     assertion = compile_assertion({"value": "https://example.com", **spec})
     assert assertion.judges({"provider": "usual"}) == judges
+
+
+def test_a_lone_group_gives_its_own_count():
+    members = [{"type": "contains", "value": letter} for letter in "abc"]
+    result = grading.grade(
+        {"assert": [{"type": "assert-set", "assert": members}]}, {"output": "abc"}
+    )
+    assert result.reason == "3 of 3 checks passed."
