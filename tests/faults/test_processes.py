@@ -7,8 +7,10 @@ import sqlite3
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import httpx
 import pytest
 
 from tests.faults.sites import (
@@ -200,4 +202,28 @@ def test_an_import_that_is_ended_shows_nothing_and_can_be_repeated(site, ending)
     assert started.process.wait(60) != 0
     assert site.audit()["runs"] == {}
     assert site.run("import", "results.json").returncode == 0
+    site.assert_whole()
+
+
+@slow
+@both_sizes
+def test_a_server_that_is_killed_during_a_push_shows_no_part_of_it(site):
+    checks = [files.check(files.RULE, True)]
+    results = [files.result(checks, True, place=(n, 0)) for n in range(30_000)]
+    sent = {"file": ("results.json", json.dumps(files.document(results)))}
+    server = site.serve("--no-worker", env={"EVALSITE_METRICS_TOKEN": "t"})
+    api = site.api(server)
+
+    def is_storing():
+        metrics = httpx.get(f"{server.url}/metrics", headers={"Authorization": "Bearer t"})
+        return 'evalsite_runs{state="storing"} 1' in metrics.text
+
+    with ThreadPoolExecutor() as pool:
+        upload = pool.submit(api.post, "imports/", files=sent)
+        wait_until(is_storing)
+        kill(server)
+    assert isinstance(upload.exception(), httpx.TransportError)
+    api = site.api(site.serve("--no-worker"))
+    assert api.get("runs/").json()["results"] == []
+    assert api.post("imports/", files=sent).json()["counts"]["pass"] == len(results)
     site.assert_whole()

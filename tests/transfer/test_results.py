@@ -175,6 +175,14 @@ def test_a_value_comes_in_whole_in_any_layout(project, value):
         assert import_(project, json.dumps(document(results), indent=indent)) == first
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_each_cell_keeps_the_vars_that_it_used(project, order):
+    used = [{"v": "a"}, {"v": "b"}, {"v": "a"}]
+    results = [result([], True, place=(0, n), test={"vars": it}) for n, it in enumerate(used)]
+    run = import_(project, document(results[::order]))
+    assert [each.test.vars for each in cells_of(run)] == used
+
+
 def test_repeats_fold_and_rows_pair_with_our_own_run(project):
     tests = [{"vars": {"question": f"Question {number}"}} for number in (0, 1)]
     config = {
