@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from evalsite.calibration.trials import Case
 from evalsite.configs.library import takes
 from evalsite.providers.models import Models
-from evalsite.runs.regrading.reuse import Leaf, judges_named_by
+from evalsite.runs.regrading.reuse import Leaf
 from grading.jsontext import as_text
 
 _VERDICT_TOKENS = 80
@@ -38,7 +38,7 @@ def price_of(models: Models, questions: Sequence[tuple[Case, Sequence[Leaf]]]) -
         test, check = asked[0][0].test, asked[0][1].assertion
         length = sum(len(case.text) for case, _ in asked) // len(asked) + _INSTRUCTIONS_LENGTH
         text = as_text([check.spec.get("value"), check.spec.get("config")]) + " " * length
-        for judge in judges_named_by(check, test):
+        for judge in check.judges(test.options):
             price.add(1, models.estimate_cost(judge, text, _VERDICT_TOKENS), times=len(asked))
             if takes(check.spec, "rubric_prompt"):
                 price.obstacle = price.obstacle or models.fault(judge) or ""

@@ -11,12 +11,12 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
+from evalsite.configs.keys import GRADING_OPTIONS
 from evalsite.configs.plan import Setup, TestCase
 from grading import scripts
 from grading.assertions import Assertion
 
 _REFERENCE = re.compile(r'(?<!\\)"file://(?:[^"\\]|\\.)*"')  # A whole string of JSON.
-_GRADING_OPTIONS = ("provider", "rubricPrompt", "transform", "postprocess")
 
 
 class NotingGraderFiles:
@@ -41,7 +41,7 @@ def _files_of(test: TestCase) -> set[str]:
     found = set[str]().union(*map(_files_of_assertion, test.assertions))
     options, scoring = test.settings.get("options", {}), test.settings.get("assertScoringFunction")
     if options or scoring:
-        found |= files_in([scoring, *map(options.get, _GRADING_OPTIONS)])
+        found |= files_in([scoring, *map(options.get, GRADING_OPTIONS)])
     return found
 
 

@@ -110,6 +110,7 @@ OPTIONS = Section(
     },
     open=True,
 )
+GRADING_OPTIONS = ("provider", "rubricPrompt", "factuality", "transform", "postprocess")
 SCRIPT_OPTIONS = ("transform", "postprocess", "transformVars")
 GENERATOR = Section(
     "a test generator",

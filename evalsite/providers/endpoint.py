@@ -21,6 +21,7 @@ from grading import scripts, templating
 from grading.jsontext import as_text
 
 _MOST_REDIRECTS = 3
+_TOOL_SETTINGS = ("tools", "tool_choice")  # A template can name them, as it does vars.
 _FUNCTION = re.compile(r"(async\s+)?(function\b|(\([^()]*\)|\w+)\s*=>)")
 _STATEMENTS = re.compile(r"(\s*//.*\n)*\s*(const|let|var|if|for|while|switch|try|return)\b")
 _CODE = re.compile(r"""^\s*(\{(?![{%])|[\[("'`]|return\b|function\b|JSON\.)|=>""")
@@ -87,14 +88,17 @@ class Endpoint(Provider):
                 )
 
     def prepare(self, request: Request) -> Call:
-        fill = Filler({**request.vars, "prompt": request.prompt}, self.settings.environment)
+        settings = self.config | dict(request.config)
+        given = {name: settings[name] for name in _TOOL_SETTINGS if name in settings}
+        given.update(request.vars)
+        fill = Filler({**given, "prompt": request.prompt}, self.settings.environment)
         fields = None
         if source := self.config.get("transformRequest"):
             changed = self._transform_request(source, request, fill)
             if self.body is None or (isinstance(changed, dict) and isinstance(self.body, dict)):
                 fields = changed
             else:
-                fill = Filler({**request.vars, "prompt": changed}, fill.environment)
+                fill = Filler({**given, "prompt": changed}, fill.environment)
         headers = {name: fill.text(value).strip() for name, value in self.headers.items()}
         content = self._content(fill, fields, headers)
         url = fill.url(self.url)

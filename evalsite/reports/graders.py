@@ -12,13 +12,13 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from evalsite.configs.grader_files import files_in
+from evalsite.configs.keys import GRADING_OPTIONS
 from evalsite.reports.scans import Graders
 from evalsite.runs.digests import content_key
 from evalsite.runs.models import RESULTS_A_CELL, AssertionResult, Cell, Definition, Run
 from evalsite.runs.summaries import summary_of
 from grading.assertions import compile_assertion
 
-_GRADING_OPTIONS = ("provider", "rubricPrompt", "factuality", "transform", "postprocess")
 _SCORING = ("threshold", "assertScoringFunction")
 # These change no verdict.
 _LABELS = frozenset({"untrusted", "name", "description", "apiKey", "apiKeyEnvar", "apiBaseUrl"})
@@ -102,14 +102,14 @@ def _definitions_naming(run: Run, files: list[str]) -> set[int]:
 
 def _settings(run: Run) -> dict[int, dict[str, str]]:
     named = Q()
-    for name in (*_GRADING_OPTIONS, *_SCORING):
+    for name in (*GRADING_OPTIONS, *_SCORING):
         named |= Q(text__contains=f'"{name}":')
     found = {}
     for digest, text in _definitions(run).filter(named).values_list("digest", "text").iterator():
         test = json.loads(text)
         options = test.get("options") if isinstance(test.get("options"), dict) else {}
         values = {name: test.get(name) for name in _SCORING}
-        values |= {name: options.get(name) for name in _GRADING_OPTIONS}
+        values |= {name: options.get(name) for name in GRADING_OPTIONS}
         found[digest] = {
             name: each if isinstance(each, str) else _readable(_essence(each))
             for name, each in values.items()

@@ -27,6 +27,10 @@ class Test(Struct):
     settings: dict[str, Any]
     assertions: Sequence[Assertion]
 
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.settings.get("options") or {}
+
     def as_written(self) -> dict[str, Any]:
         """In a config's shape, as checks, scripts and exports expect it."""
         test = {**self.settings, "vars": self.vars, "metadata": self.metadata}

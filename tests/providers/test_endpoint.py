@@ -148,3 +148,9 @@ def test_a_redirect_is_followed_only_within_the_server(server, models, app):
 def test_credentials_in_the_url_are_basic_authentication(server, models, app):
     generate(models, app(url=server.origin.replace("//", "//ann:pw@")))
     assert server.log[0].headers["authorization"] == "Basic YW5uOnB3"
+
+
+def test_a_body_can_name_the_configs_tools(server, models, app):
+    tools = [{"type": "function", "function": {"name": "look_up"}}]
+    generate(models, app(body={"tools": "{{tools}}", "q": "{{prompt}}"}, tools=tools), "Hello")
+    assert server.log[0].body["tools"] == tools

@@ -12,7 +12,7 @@ from evalsite.runs.definitions import Test
 from evalsite.runs.estimates import OUTPUT_TOKENS, Estimate
 from evalsite.runs.reading import StoredCell, read_rows
 from evalsite.runs.regrading.drafts import RegradeDraft
-from evalsite.runs.regrading.reuse import judges_named_by, known_outcomes
+from evalsite.runs.regrading.reuse import known_outcomes
 from evalsite.runs.regrading.work import judge_namer
 from grading.aggregation import SKIPPED, aggregate
 from grading.assertions import Assertion, optional_number
@@ -46,7 +46,7 @@ def forecast(draft: RegradeDraft, *, trusted: bool) -> Forecast:
 
         def ask(leaves: list[Assertion], test: Test, text: str) -> None:
             for leaf in leaves:
-                named = judges_named_by(leaf, test)
+                named = leaf.judges(test.options)
                 judges[leaf.type, repr(named)] = leaf, test.settings
                 question = _INSTRUCTIONS + as_text(leaf.spec.get("value", "")) + text
                 for judge in named:
@@ -103,8 +103,7 @@ def judges_to_ask(
         counts = counts and assertion.weight > 0
         if assertion.declaration:
             outcome = known.get(position, _UNKNOWN)
-            asks = assertion.kind == "judge" or assertion.type == "select-best"
-            if asks and outcome is _UNKNOWN and assertion.type != "webhook":
+            if assertion.asks_a_model and outcome is _UNKNOWN:
                 pending.append((assertion, counts and assertion.kind == "judge"))
             score = outcome.score
             return Component(assertion, outcome, "", score or 0, 1 if score is None else score)

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from evalsite.configs.untrusted import reads_machine
 from evalsite.runs.definitions import Test
 from evalsite.runs.digests import content_key
 from evalsite.runs.records import ResultRow, outcome_from
 from grading.aggregation import ERROR, SKIPPED, aggregate
 from grading.assertions import Assertion, optional_number
+from grading.engine import transform_of
 from grading.results import Component, Outcome, Result
 from grading.runner import NOT_NEEDED
 
@@ -21,11 +22,9 @@ JudgeNamer = Callable[[Any, str], str | None]
 
 # These say what an outcome counts for. None of them changes the outcome.
 _BOOKKEEPING = frozenset({"weight", "metric", "required", "id", "name", "description", "standard"})
-_TRANSFORMS = ("transform", "postprocess")
 _JUDGE_OPTIONS = ("rubricPrompt", "factuality")
 _TOOL_OPTIONS = ("tools", "functions")
 _SCRIPTS = ("javascript", "python", "ruby")
-_OUTSIDE = re.compile(r'"\s*file://|\{[{%][^{}]{0,200}\benv\b')
 
 
 class Leaf(NamedTuple):
@@ -71,13 +70,8 @@ def pairs_between(old: Test, new: Test) -> Sequence[tuple[Leaf, Sequence[int]]]:
     )
 
 
-def reads_outside(value: Any) -> bool:
-    return _OUTSIDE.search(json.dumps(value, default=str)) is not None
-
-
 def _options(test: Test) -> str:
-    options = test.settings.get("options")
-    return json.dumps(options, default=str) if options else "{}"
+    return json.dumps(test.options, default=str) if test.options else "{}"
 
 
 @lru_cache(maxsize=4096)
@@ -122,13 +116,13 @@ def _leaves_of(top: Assertion, options_text: str) -> list[Leaf]:
             identity = _identity(assertion, transforms, options)
             judge = identity.pop("provider", None)  # It is named by the calls that it answered.
             key = content_key([identity, judge])
-            leaves.append(Leaf(position, assertion, key, reads_outside(identity)))
+            leaves.append(Leaf(position, assertion, key, reads_machine(identity)))
         position += 1
         for member in assertion.members:
             visit(member, position, [*transforms, *filter(None, [assertion.transform])])
             position += member.size
 
-    visit(top, 0, [options[name] for name in _TRANSFORMS if options.get(name)])
+    visit(top, 0, [*filter(None, [transform_of(options)])])
     return leaves
 
 
@@ -136,10 +130,11 @@ def _identity(leaf: Assertion, transforms: list[Any], options: Mapping[str, Any]
     spec = {key: value for key, value in leaf.spec.items() if key not in _BOOKKEEPING}
     spec.pop("untrusted", None)  # It decides whether a check may run, and not what it finds.
     config = dict(spec.pop("config", None) or {})
-    panel, judge = config.pop("judges", None), spec.pop("provider", None)
+    config.pop("judges", None)
+    spec.pop("provider", None)
     identity: dict[str, Any] = {"spec": spec, "config": config, "transforms": transforms}
-    if leaf.kind == "judge" or leaf.type == "select-best":
-        identity["provider"] = panel or judge or options.get("provider")
+    if leaf.asks_a_model:
+        identity["provider"] = leaf.judges(options)
         identity["options"] = [options.get(name) for name in _JUDGE_OPTIONS]
     elif "tool" in leaf.type or "function" in leaf.type:
         identity["options"] = [options.get(name) for name in _TOOL_OPTIONS]
@@ -149,16 +144,9 @@ def _identity(leaf: Assertion, transforms: list[Any], options: Mapping[str, Any]
     return identity
 
 
-def judges_named_by(leaf: Assertion, test: Test) -> list[Any]:
-    """One for each seat. None is the default judge."""
-    usual = test.settings.get("options", {}).get("provider")
-    panel = (leaf.spec.get("config") or {}).get("judges")
-    return panel if isinstance(panel, list) else [leaf.spec.get("provider") or usual]
-
-
 def _judge_changed(leaf: Assertion, test: Test, outcome: Outcome, name_judge: JudgeNamer) -> bool:
     """The same name can come to mean another model: a connection is edited, a default moves."""
-    judges = judges_named_by(leaf, test)
+    judges = leaf.judges(test.options)
     for call in outcome.calls:
         if call.model and call.ability != "webhook":
             now = {name_judge(judge, call.ability) for judge in judges}

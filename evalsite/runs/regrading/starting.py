@@ -14,6 +14,7 @@ from evalsite.accounts.roles import Ability, require
 from evalsite.configs.plan import ConfigError, Place
 from evalsite.configs.rendering import setup_environment
 from evalsite.configs.secrets import Secrets
+from evalsite.configs.untrusted import reads_machine
 from evalsite.runs import control
 from evalsite.runs.drafts import MAX_UNTRUSTED_CELLS
 from evalsite.runs.models import Run
@@ -22,8 +23,9 @@ from evalsite.runs.planning import add_batches, store_run
 from evalsite.runs.regrading.drafts import RegradeDraft
 from evalsite.runs.regrading.estimates import Forecast, forecast
 from evalsite.runs.regrading.lineage import store_lineage
-from evalsite.runs.regrading.reuse import pairs_between, reads_outside
+from evalsite.runs.regrading.reuse import pairs_between
 from grading import scripts
+from grading.engine import transform_of
 from grading.environment import Environment
 from grading.values import static_fault
 
@@ -120,15 +122,13 @@ def _waits_on_code(draft: RegradeDraft) -> bool:
 
 def _needs_machine(draft: RegradeDraft) -> bool:
     setup, sandbox = draft.plan.setup, Environment()
-    if setup.filters or setup.extensions or reads_outside(setup.derived_metrics):
+    if setup.filters or setup.extensions or reads_machine(setup.derived_metrics):
         return True
-    if draft.adds_columns and reads_outside([test.vars for test in draft.sample.values()]):
+    if draft.adds_columns and reads_machine([test.vars for test in draft.sample.values()]):
         return draft.source.trusted
     for was, test in draft.kinds.values():
-        options = test.settings.get("options", {})
-        own = [options.get("transform"), options.get("postprocess")]
-        own += [options.get("transformVars")] if draft.adds_columns else []
-        if reads_outside(own) or test.settings.get("assertScoringFunction"):
+        own = [transform_of(test.options), draft.adds_columns and test.options.get("transformVars")]
+        if reads_machine(own) or test.settings.get("assertScoringFunction"):
             return True
         for leaf, equals in pairs_between(was, test):
             check = leaf.assertion

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from evalsite.configs import rendering
 from evalsite.configs.placeholders import names_in
 from evalsite.configs.plan import Setup
+from evalsite.configs.untrusted import reads_machine
 from evalsite.providers.models import Models
 from evalsite.runs.definitions import Definitions, Test
 from evalsite.runs.examiner import Examiner
@@ -21,7 +21,7 @@ from evalsite.runs.models import Batch, Row, Run
 from evalsite.runs.reading import StoredCell, StoredRow, read_rows
 from evalsite.runs.records import Graded
 from evalsite.runs.regrading.lineage import Lineage, source_of
-from evalsite.runs.regrading.reuse import JudgeNamer, known_outcomes, needed_a_judge, reads_outside
+from evalsite.runs.regrading.reuse import JudgeNamer, known_outcomes, needed_a_judge
 from grading.environment import Environment
 from grading.errors import CheckError, Halt
 
@@ -75,7 +75,7 @@ class Reexaminer(Examiner):
         if cell.error_kind != "provider" or response.get("cost"):
             response["cached"] = True  # It was paid for in the source run.
         try:
-            test = self._prepare_again(planned, was, earlier.test)
+            test = self._prepare_again(planned, was, earlier.test, column)
         except CheckError as error:
             failure = {**response, "error": f"The test could not be prepared. {error}"}
             return self.grade(row, planned, column, cell.prompt, failure)
@@ -86,21 +86,21 @@ class Reexaminer(Examiner):
             self._after_each(row, graded)
         return graded
 
-    def _prepare_again(self, planned: Test, was: Test, used: Test) -> Test:
+    def _prepare_again(self, planned: Test, was: Test, used: Test, column: int) -> Test:
         trusted = self._environment.trusted
         test = self._before_each(planned) if self._setup.extensions and trusted else planned
         same = test.vars == was.vars and _vars_script(test) == _vars_script(was)
         if same and used.vars == was.vars:
             return test
         keeps = self._keeps_vars
-        if same and keeps and not (trusted and reads_outside([test.vars, _vars_script(test)])):
+        if same and keeps and not (trusted and reads_machine([test.vars, _vars_script(test)])):
             return replace(test, vars=used.vars)
         recalled = {
             name: used.vars[name]
             for name in test.settings.get("outputVars", ())
             if name in used.vars and used.vars[name] != was.vars.get(name)
         }
-        variables = rendering.prepare_vars(test.vars, test.settings, self._environment, recalled)
+        variables = self._prepared_vars(test, column, recalled)
         if keeps:  # The output answers the prompt as it was.
             prompted = prompted_vars(self._setup, list(used.vars))
             variables |= {name: used.vars[name] for name in prompted}
@@ -108,7 +108,7 @@ class Reexaminer(Examiner):
 
 
 def _vars_script(test: Test) -> Any:
-    return test.settings.get("options", {}).get("transformVars")
+    return test.options.get("transformVars")
 
 
 class RegradeJob(RowJob):
