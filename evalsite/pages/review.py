@@ -71,7 +71,8 @@ def review(request: PageRequest, sample_id: int) -> HttpResponse:
     context = {"sample": sample, "refusal": refusal, **_in_hand(request, sample, undone)}
     status = 422 if refusal else 200
     if not scripted:
-        return render(request, "review/review.html", context, status=status)
+        # A rising count of disputes would tell an editor that the graders disagreed.
+        return render(request, "review/review.html", context | {"is_blind": True}, status=status)
     html = render_to_string("review/cards.html", context, request)
     return JsonResponse({"html": html, "refusal": refusal}, status=status)
 

@@ -148,8 +148,8 @@ class Findings:
     @cached_property
     def advice(self) -> Advice:
         if self.left and not self.sample.closed:
-            text = ngettext("%d label is still to come.", "%d labels are still to come.", self.left)
-            return Advice("label", text % self.left)
+            text = ngettext("%s label is still to come.", "%s labels are still to come.", self.left)
+            return Advice("label", text % f"{self.left:,}")
         if ties := len(self.evidence.undecided_cells()):
             text = ngettext(
                 "Adjudicate the %d cell that is tied or marked “cannot tell”.",

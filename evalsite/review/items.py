@@ -63,9 +63,11 @@ def new_item(sample: Sample, look: Look, random: Random) -> Item:
     pk, token, rank = sample.id_for(look.cell_id), secrets.token_hex(12), random.random()
     missing = sample.raters + (random.random() < sample.second_share)
     seen = look.cell_id, None, look.shows_prompt, look.sight, look.standard
-    return Item(pk, sample.pk, token, sample.rounds, rank, *seen, missing)
+    fields: Any = pk, sample.pk, token, sample.rounds, rank, *seen, missing
+    return Item(*fields)
 
 
 def new_pick(sample: Sample, stratum_id: int, item: Item, look: Look, reached_in: int) -> Pick:
     pk = sample.id_for(look.cell_id)
-    return Pick(pk, stratum_id, item.id, look.cell_id, reached_in, look.machine_status)
+    fields: Any = pk, stratum_id, item.id, look.cell_id, reached_in, look.machine_status
+    return Pick(*fields)

@@ -89,7 +89,10 @@ def demand_of(assertion: Assertion, value: Any) -> tuple[str, str]:
     words = _in_words(value, counts=assertion.type.endswith("-count"))
     is_short = len(words) <= _SHORT and "\n" not in words
     shown = words if is_short else gettext("the text below")
-    if pair := DEMANDS.get(assertion.type):
+    kind = assertion.type
+    if isinstance(value, list) and len(value) == 1:
+        kind = kind.removesuffix("-any").removesuffix("-all")
+    if pair := DEMANDS.get(kind):
         demand = str(pair[assertion.negated])
         has_value = "%s" in demand
         line = demand % shown if has_value else demand

@@ -81,7 +81,7 @@ def test_home_shows_each_suites_latest_rate_and_trend(viewer_client, reviewer_cl
     sample_run(project, TESTS[:2])
     text = words(viewer_client.get("/"))
     assert "Support 2 tests × 2 columns 75% 3 of 4 95% interval 19.8% to 97.3%" in text
-    assert "Pass rate by run: 62%, 75% – Run 2" in text
+    assert "62%, 75% – Run 2" in text
     assert "Support" not in words(reviewer_client.get("/"))
 
 

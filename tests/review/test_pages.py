@@ -108,6 +108,7 @@ def test_the_top_bar_counts_what_waits(project, editor_api, editor_client, revie
     assert "Review 99+ Disputes" in words(editor_client.get("/"))
     label(reviewer_api, sample, lambda asked: "fail" if "yes" in asked["output"] else "pass", 3)
     assert "Review 98 Disputes 3" in words(editor_client.get("/"))
+    assert "to-decide" not in editor_client.get(sample.replace("/api/v1/samples", "/review")).text
     assert editor_client.get(disputes).url == f"/runs/{run.pk}/disputes/"
 
 

@@ -13,6 +13,7 @@ CASES = {
     "a limit": ("word-count", {"max": 55}, {}, "Length in words: at most 55", ""),
     "a range": ("char-count", {"min": 0, "max": 9}, {}, "Length in characters: 0 to 9", ""),
     "a list": ("not-contains-any", ["a", "{{b}}"], {}, "Must contain none of these: “a”, “B”", ""),
+    "a list of one": ("contains-all", ["a"], {}, "Must contain “a”", ""),
     "a measure": ("rouge-n", "Hi", {"threshold": 0.3}, "Must be worded much like “Hi”", ""),
     "a long value": ("equals", LONG, {}, "Must be exactly the text below", f"“{LONG}”"),
     "a rubric, whole": ("llm-rubric", LONG, {}, LONG, ""),
