@@ -82,7 +82,10 @@ def test_gate_on_a_server_waits_for_people(installation):
     assert "--local" in installation.run("compare", run, run, env=team).stderr
     worse = api.post("runs/", json={"config": json.dumps(config("pff"))}).json()["id"]
     wait_until(lambda: api.get(f"runs/{worse}/").json()["state"] == "done")
-    elsewhere = team | {"EVALSITE_HOME": str(installation.folder / "ci")}
+    elsewhere = team | {
+        "EVALSITE_HOME": str(installation.folder / "ci"),
+        "EVALSITE_DATABASE_URL": "",
+    }
     compared = json.loads(
         installation.run("compare", run, "latest", "--json", env=elsewhere).stdout
     )
