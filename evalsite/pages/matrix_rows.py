@@ -121,7 +121,8 @@ def _score(glimpse: Glimpse) -> str:
         glimpse = glimpse._replace(
             **dict(zip(("score", "low", "high"), graded["scores"], strict=True))
         )
-    if "unchecked" in glimpse.facts or glimpse.error_kind == "provider":
+    scoreless = glimpse.score in (0, 1) and "misses" not in glimpse.facts
+    if (scoreless and "unchecked" in glimpse.facts) or glimpse.error_kind == "provider":
         return ""
     if glimpse.machine_status == "error" and glimpse.low != glimpse.high:
         return _("%(low)s to %(high)s") % {"low": score(glimpse.low), "high": score(glimpse.high)}

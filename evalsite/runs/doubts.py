@@ -11,6 +11,7 @@ from evalsite.runs.recount import can_recount, is_unseen, recount
 from grading.aggregation import ERROR, FAIL
 from grading.assertions import Assertion
 from grading.errors import ErrorKind
+from grading.leniency import can_fail
 from grading.results import Component, Result, Status
 
 CONFIDENT = 0.95
@@ -21,6 +22,8 @@ _ROUNDING = 1e-9
 def note_doubts(facts: Facts, run: Run, test: Test, result: Result) -> None:
     if result.error_kind is ErrorKind.PROVIDER:
         return
+    if not can_fail([top.assertion for top in result.components], test.settings):
+        facts["unchecked"] = True
     if "broken" in facts and _at_best(ERROR, is_unseen, test, result):
         facts["unverified"] = True
     if result.status is FAIL:

@@ -74,8 +74,6 @@ def facts_of(result: Result, response: Mapping[str, Any], shared: Container[int]
         facts["broken"] = [result.error_kind]
     if result.error_kind is ErrorKind.PROVIDER:
         return facts  # type: ignore[return-value]
-    if not any(_can_fail(top.assertion) for top in result.components):
-        facts["unchecked"] = True
 
     def note(key: str, name: str) -> None:
         names = facts.setdefault(key, [])
@@ -108,13 +106,6 @@ def facts_of(result: Result, response: Mapping[str, Any], shared: Container[int]
         misses.sort(key=lambda miss: not result.reason.endswith(miss.reason))
         facts["misses"] = [[miss.outcome.status, miss.metric] for miss in misses]
     return facts  # type: ignore[return-value]
-
-
-def _can_fail(assertion: Assertion) -> bool:
-    """A set whose members only measure passes everything."""
-    if assertion.type == "assert-set" and assertion.weight and not assertion.fault:
-        return any(map(_can_fail, assertion.members))
-    return bool(assertion.weight)
 
 
 def check_name(assertion: Assertion, shared: Container[int]) -> str:

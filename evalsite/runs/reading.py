@@ -41,6 +41,7 @@ def read_rows(
     *,
     definitions: Definitions | None = None,
     with_cells: bool = True,
+    with_results: bool = True,
 ) -> Iterator[StoredRow]:
     """`indexes` must be in rising order. None reads them all."""
     definitions = definitions or Definitions(run.pk)
@@ -50,7 +51,7 @@ def read_rows(
         stored = {row.pk: StoredRow(row, test, {}) for row, test in zip(rows, tests, strict=True)}
         if with_cells:
             cells = bulk.fetch_objects(_cells(run, page))
-            results = result_rows_of(cell.pk for cell in cells)
+            results = result_rows_of(cell.pk for cell in cells if with_results)
             for cell in cells:
                 row = stored[cell.row_id]
                 test = used_by(cell, row.test)

@@ -438,6 +438,7 @@ def test_a_test_that_cannot_fail_checks_nothing(project, checks, settings, can_f
     run = run_of(project, [case(0, "p"), case(1, "p") | {"assert": checks, **settings}])
     expected = [] if can_fail else ["unchecked"]
     assert [each.kind for each in gate(run, rate(0.5, exact=True)).shortfalls] == expected
+    assert ("unchecked" in Cell.objects.get(pk=run.first_id + 1).facts) is not can_fail
     lost = {"status": "error", "machine_status": "error", "facts": {"usage": {}}}
     Cell.objects.filter(pk=run.first_id + 1).update(**lost)
     assert [each.kind for each in gate(run, rate(0.5, exact=True)).shortfalls] == expected

@@ -204,6 +204,15 @@ def test_repeats_fold_and_rows_pair_with_our_own_run(project):
     assert (run.test_count, run.row_count) == (2, 4)
 
 
+def test_what_a_gate_pins_and_compares_travels_with_the_run(project):
+    run = run_config({"prompts": ["a"], "providers": ["echo"], "tests": [{}]}, project)
+    used = {"rubrics": {"tone": 3}, "datasets": {"support": 4}, "grader_files": {"a.js": "0f"}}
+    for name, value in used.items():
+        setattr(run.setup, name, value)
+    arrived = import_(project_named("elsewhere"), exported(run, "json"))
+    assert {name: getattr(arrived.setup, name) for name in used} == used
+
+
 def test_no_key_is_stored(project):
     key = "hunter2-not-a-real-key"
     provider = {"id": "openai:chat:m", "config": {"apiKey": key, "headers": {"X-Auth": key}}}

@@ -69,7 +69,7 @@ class ResultAdditions(Struct, omit_defaults=True):
 
 
 def portable(setup: Setup) -> Setup:
-    """Without trust, and without anything that names a file on the machine that ran it."""
+    """Without trust, and without any way to a file on the machine that ran it."""
     return Setup(
         [Column(each.prompt, replace(each.provider, place=Place())) for each in setup.columns],
         description=setup.description,
@@ -79,4 +79,7 @@ def portable(setup: Setup) -> Setup:
         filtered=setup.filtered,
         funnel=setup.funnel,
         review=setup.review,
+        rubrics=setup.rubrics,
+        datasets=setup.datasets,
+        grader_files=setup.grader_files,
     )

@@ -50,12 +50,14 @@ class Excerpt:
                     summary.overall.sums[kind][name] += value
         return summary
 
-    def rows(self) -> Iterator[StoredRow]:
+    def rows(self, *, with_results: bool = False) -> Iterator[StoredRow]:
         """Each row that has a cell here, with only those cells."""
         if self._is_whole:
-            yield from (row for row in read_rows(self.run) if row.cells)
+            yield from (row for row in read_rows(self.run, with_results=with_results) if row.cells)
             return
-        rows = read_rows(self.run, (index for index, _ in self._by_row()))
+        rows = read_rows(
+            self.run, (index for index, _ in self._by_row()), with_results=with_results
+        )
         for row, (_, cell_ids) in zip(rows, self._by_row(), strict=False):
             chosen = set(cell_ids)
             row.cells = {at: each for at, each in row.cells.items() if each.cell.pk in chosen}

@@ -80,7 +80,7 @@ def results_in(excerpt: Excerpt) -> Iterator[dict[str, Any]]:
         (each.prompt.label, _prompt_id(each.prompt.label), each.provider)
         for each in excerpt.run.setup.columns
     ]
-    for row in excerpt.rows():
+    for row in excerpt.rows(with_results=True):
         planned = row.test.as_written()
         for stored in row.cells.values():
             cell, test = stored.cell, stored.test
