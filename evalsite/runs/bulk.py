@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import chain, starmap
 from operator import attrgetter, itemgetter
@@ -22,6 +22,7 @@ from evalsite.fields import (
 Conflict = Literal["fail", "ignore", "replace", "add"]
 M = TypeVar("M", bound=models.Model)
 _ROWS_A_STATEMENT = 40
+_ROWS_AT_ONCE = 200  # So few stay in the processor's cache while they are converted.
 
 
 def insert(
@@ -33,14 +34,37 @@ def insert(
 
 def prepared(model: type[models.Model], rows: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
     """As the database takes them. This needs no transaction."""
-    values: list[Iterable[Any]] = list(zip(*rows, strict=True))
-    for index, field in enumerate(_fields(model) if rows else ()):
-        if isinstance(field, JsonTextField) or (
-            isinstance(field, AnyTextField)
-            and not needs_no_escape("".join(filter(None, values[index])))
-        ):
-            values[index] = map(field.get_prep_value, values[index])
-    return list(zip(*values, strict=True))
+    stretches = (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
+    return [*chain.from_iterable(_by_column(model, each, _to_store) for each in stretches)]
+
+
+def _by_column(
+    model: type[models.Model],
+    rows: Sequence[Sequence[Any]],
+    convert: Callable[[models.Field, Sequence[Any]], Iterable[Any]],
+) -> Iterable[Any]:
+    columns = zip(_fields(model), zip(*rows, strict=True), strict=True)
+    return zip(*starmap(convert, columns), strict=True)
+
+
+def _to_store(field: models.Field, values: Sequence[Any]) -> Iterable[Any]:
+    if isinstance(field, JsonTextField):
+        is_plain = values.count(None) == len(values)
+    else:
+        is_plain = not isinstance(field, AnyTextField) or needs_no_escape(_joined(values))
+    return values if is_plain else map(field.get_prep_value, values)
+
+
+def _from_store(field: models.Field, values: Sequence[Any]) -> Iterable[Any]:
+    if isinstance(field, JsonTextField) and any(values):
+        return [text and restored_json(text) for text in values]
+    if isinstance(field, AnyTextField) and holds_escape(_joined(values)):
+        return [text and restored(text) for text in values]
+    return values
+
+
+def _joined(texts: Iterable[str | None]) -> str:
+    return "".join(filter(None, texts))
 
 
 def insert_prepared(
@@ -80,18 +104,13 @@ def values_of(model: type[models.Model], objects: Iterable[models.Model]) -> lis
 
 def fetch(wanted: models.QuerySet[Any]) -> list[Any]:
     """Each row's values, in the model's order, by rising key. It may hold no dates or booleans."""
-    model: type[models.Model] = wanted.model
+    rows: list[Any] = []
     with connection.cursor() as cursor:
         cursor.execute(*wanted.query.sql_with_params())
-        # Sorted here: given many stretches of keys and an order, SQLite scans the whole table.
-        rows = sorted(cursor.fetchall(), key=itemgetter(0))
-    values: list[Any] = list(zip(*rows, strict=True))
-    for index, field in enumerate(_fields(model) if rows else ()):
-        if isinstance(field, JsonTextField):
-            values[index] = [text and restored_json(text) for text in values[index]]
-        elif isinstance(field, AnyTextField) and holds_escape("".join(filter(None, values[index]))):
-            values[index] = [text and restored(text) for text in values[index]]
-    return list(zip(*values, strict=True))
+        while some := cursor.fetchmany(_ROWS_AT_ONCE):
+            rows += _by_column(wanted.model, some, _from_store)
+    # Sorted here: given many stretches of keys and an order, SQLite scans the whole table.
+    return sorted(rows, key=itemgetter(0))
 
 
 def fetch_objects(wanted: models.QuerySet[M]) -> list[M]:

@@ -161,7 +161,7 @@ class Numerous(models.Model):
     def __init__(self, *values: Any, **named: Any) -> None:
         names = _attribute_names(self._meta)
         if len(values) == len(names) and models.DEFERRED not in values:
-            self.__dict__.update(zip(names, values, strict=True), _state=ModelState())
+            self.__dict__ = dict(zip(names, values, strict=True), _state=ModelState())
         else:
             super().__init__(*values, **named)
 
