@@ -81,7 +81,7 @@ class Assertion(Struct, eq=False, dict=True):
         for member in self.members:
             yield from member.walk()
 
-    def title(self, value: Any = None) -> str:
+    def title(self, value: Any = None, translate: Callable[[str], str] = str) -> str:
         """The author's name for it, else what it demands. `value` is the rendered value."""
         if name := self.spec.get("name") or self.spec.get("description"):
             return str(name)
@@ -89,11 +89,11 @@ class Assertion(Struct, eq=False, dict=True):
             return self._group_title()
         value = self.spec.get("value", "") if value is None else value
         threshold = self.declaration.parameters.get("threshold")
-        must = self.declaration.must.format(
+        must = translate(self.declaration.must).format(
             value=self.declaration.check.worded(value),
             threshold=self.arguments.get("threshold", threshold and threshold.default),
         )
-        return f"Must not {must}" if self.negated else f"Must {must}"
+        return translate("Must not %s" if self.negated else "Must %s") % must
 
     def _group_title(self) -> str:
         if self.type == "fallback":

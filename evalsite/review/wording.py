@@ -97,7 +97,7 @@ def demand_of(assertion: Assertion, value: Any) -> tuple[str, str]:
         has_value = "%s" in demand
         line = demand % shown if has_value else demand
     else:
-        line = replace(assertion, spec={}).title("\0")
+        line = replace(assertion, spec={}).title("\0", gettext)
         has_value, line = "\0" in line, line.replace("“\0”", shown)
     return line, "" if is_short and has_value else words
 

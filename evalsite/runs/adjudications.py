@@ -190,6 +190,7 @@ def _append(run: Run, record: CellRecord, **fields: Any) -> Adjudication:
 
 
 def _what_changed(cell: Cell) -> str:
+    words = {"pass": _("pass"), "fail": _("fail"), "error": _("error")}
     latest = history_of(cell.pk).filter(cell_id=cell.pk).first()
     if latest is None:
         change = _("This cell was graded again while you had it open.")
@@ -198,7 +199,8 @@ def _what_changed(cell: Cell) -> str:
     else:
         change = _("%(name)s set this cell to %(verdict)s while you had it open.") % {
             "name": latest.actor,
-            "verdict": latest.verdict,
+            "verdict": words[latest.verdict],
         }
-    now = _("It now stands as: %(status)s. Check it and save again.") % {"status": cell.status}
+    status = words[cell.status]
+    now = _("It now stands as: %(status)s. Check it and save again.") % {"status": status}
     return f"{change} {now}"
