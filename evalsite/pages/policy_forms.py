@@ -39,7 +39,7 @@ def _text(label: Any, **attributes: Any) -> forms.CharField:
 class RequirementForm(forms.Form):
     metric = forms.ChoiceField(label=_("Metric"), required=False)
     rule = forms.ChoiceField(label=_("Must"), initial="min", choices=_RULES)
-    limit = _text(_("Limit, like 85% or 0.85"))
+    limit = _text(_("Limit, like 0.85 or 85%"))
     where = _text(_("Tests, like tier: critical"), placeholder=_("Every test"))
     column = _text(_("Only the column"), list="columns")
     exact = forms.BooleanField(label=_("Exact"), required=False)

@@ -10,6 +10,7 @@ from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST, require_safe
 
@@ -25,7 +26,7 @@ class TokenForm(forms.Form):
             (30, _("In 30 days")),
             (90, _("In 90 days")),
             (365, _("In a year")),
-            ("", _("Never")),
+            ("", pgettext_lazy("expiry", "Never")),
         ],
         coerce=int,
         initial=90,
