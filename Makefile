@@ -4,7 +4,7 @@ READY := .venv/.ready
 # As pip does for a wheel. Under PYTHONDONTWRITEBYTECODE each command would compile the source anew.
 COMPILE := $(BIN)/python -m compileall -q evalsite grading
 
-.PHONY: bench demo faults test lint
+.PHONY: bench demo faults messages test lint
 
 demo: $(READY)
 	EVALSITE_HOME="$(CURDIR)/.demo" $(BIN)/evalsite demo $(if $(PORT),--port $(PORT))
@@ -31,6 +31,10 @@ bench: $(READY)-dev
 	$(BIN)/python benchmarks/checks.py
 	$(BIN)/python benchmarks/coverage.py
 	$(BIN)/python benchmarks/gates.py
+
+# Needs GNU gettext. Run it after changing a text that a page shows, and again after translating it.
+messages: $(READY)
+	$(BIN)/python -m evalsite.locale.extract
 
 lint: $(READY)-dev
 	$(BIN)/ruff check .
