@@ -38,6 +38,7 @@ _COMMAND = re.compile(
     r"|rename\s+table\s+\S+\s+to\s+\S|(?:un)?lock\s+tables?\b|optimize\s+table\s+\S"
     r"|(?:show|vacuum)(?:\s+[\w.]+)?$|declare\s+@|do\s+\$|refresh\s+materialized\s+view\s+\S)"
 )
+_QUOTED = re.compile(r"`[^`]*+`|'[^']*+'|\"[^\"]*+\"|--[^\n]*+")
 _REPLACE_INTO = re.compile(r"(?i)(^|;)([ \t]*+)replace(?=\s+into\b)", re.MULTILINE)
 _ENDS_A_LIST = {
     *(TokenType.FROM, TokenType.WHERE, TokenType.GROUP_BY, TokenType.ORDER_BY, TokenType.HAVING),
@@ -50,6 +51,10 @@ _NESTING = {TokenType.L_PAREN: 1, TokenType.R_PAREN: -1, TokenType.CASE: 1, Toke
 _SINGLE_EQUALS = ("mysql", "postgres", "tsql", "oracle")
 _CLAUSES = ("where", "group", "having", "order")
 _LOST_COMMA = [TokenType.SELECT, TokenType.VAR, TokenType.VAR, TokenType.FROM]
+# sqlglot's tokens take these for names. Each is given the kind of a keyword that stands as it does.
+_KEYWORDS = {"EXCLUDE": TokenType.EXCEPT} | dict.fromkeys(
+    ("SQL_NO_CACHE", "SQL_CALC_FOUND_ROWS", "HIGH_PRIORITY"), TokenType.DISTINCT
+)
 _VERBS = (exp.Select, exp.Insert, exp.Update, exp.Delete, exp.Merge)
 
 Use = tuple[str, ...]  # The ways in which an allow-list may spell it.
@@ -84,7 +89,7 @@ def parse_statements(text: str, dialect: str, *, strict: bool = True) -> list[An
 def _refuse_stray_text(text: str, dialect: str) -> None:
     if re.search(r"(?<!\S)```", text):
         raise NotSql("it has the backticks of a code fence")
-    if text.count("`") % 2:
+    if text.count("`") % 2 and "`" in _QUOTED.sub("", text):
         raise NotSql("a backtick is never closed")
     if dialect == "mysql" and re.search(r"(?i)\bgenerate_series\s*\(", text):
         raise NotSql("MySQL has no generate_series")
@@ -128,7 +133,7 @@ def _counting_parser(dialect: str) -> Any:
 
 def _refuse_slips(tokens: list[Token], dialect: str) -> None:
     """Slips that sqlglot forgives and a database does not."""
-    kinds = [token.token_type for token in tokens]
+    kinds = [_KEYWORDS.get(token.text.upper(), token.token_type) for token in tokens]
     if max(accumulate(_NESTING.get(kind, 0) for kind in kinds)) > MAX_NESTING:
         raise CheckError(f"The SQL is nested deeper than the limit of {MAX_NESTING} levels.")
     if kinds[0] is TokenType.FROM and dialect != "duckdb":

@@ -147,9 +147,11 @@ class _Parser:
     def call(self, name: str) -> Tree:
         base = self.atom() if name == "log" and self.take("_") else None
         power = self.argument() if self.take("^") else None
+        if f"arc{name}" in _FUNCTIONS and power == ("*", -1, 1):  # sin^-1 is the inverse.
+            name, power = f"arc{name}", None
         bare = self.tokens[-1] not in _CLOSERS
         argument = self.argument()
-        if bare and len(self.tokens[-1]) == 1 and self.tokens[-1].isalpha():  # sin 2x
+        while bare and re.fullmatch(r"pi|[^\W\d_]", self.tokens[-1]):  # sin 2πx
             argument = ("*", argument, self.signed())
         tree: Tree = (name, argument)
         if base is not None:

@@ -17,8 +17,9 @@ _SMALL |= {word: 10 * n for n, word in enumerate(_TENS.split(), start=2)}
 _LARGE = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _ANY_SMALL, _ANY_LARGE = "|".join(_SMALL), "|".join(["hundred", *_LARGE])
 ENGLISH_NUMERAL = (
-    rf"\b(?:{_ANY_SMALL}|a(?= (?:{_ANY_LARGE})))\b"
+    rf"\b(?:{_ANY_SMALL}|(?:half )?a(?= (?:{_ANY_LARGE})))\b"
     rf"(?:[ -](?:(?:{_ANY_LARGE})(?: and(?= (?:{_ANY_SMALL})\b))?|{_ANY_SMALL})\b){{0,20}}"
+    rf"(?: point(?: (?:{'|'.join(_TO_NINETEEN.split()[:10])})\b){{1,15}})?"
 )
 
 
@@ -34,13 +35,21 @@ def chinese_number(numeral: str) -> Decimal | None:
         return None
 
 
-def english_number(numeral: str) -> int:
+def english_number(numeral: str) -> Decimal:
+    """Raises ValueError where the words are several numbers, as in "nineteen eighty-four"."""
+    whole, _, decimals = numeral.lower().partition(" point ")
+    if whole.startswith("half "):
+        return english_number(whole.removeprefix("half ")) / 2
     total = group = 0
-    for word in re.split("[ -]", numeral.lower()):
-        if word in _LARGE:
-            total, group = total + (group or 1) * _LARGE[word], 0
+    for word in re.split("[ -]", whole):
+        if size := _LARGE.get(word):
+            smaller = total % size  # The thousands of "two thousand million".
+            total, group = total - smaller + ((smaller + group) or 1) * size, 0
         elif word == "hundred":
             group = (group or 1) * 100
-        else:
-            group += _SMALL.get(word, 0)
-    return total + group
+        elif word in _SMALL:
+            tens = group % 100
+            if tens and (tens < 20 or tens % 10 or _SMALL[word] > 9):
+                raise ValueError
+            group += _SMALL[word]
+    return Decimal(f"{total + group}.{''.join(str(_SMALL[word]) for word in decimals.split())}")

@@ -175,7 +175,7 @@ def _quantity(match: re.Match[str], decimal_comma: bool) -> Quantity:
 def _amount(match: re.Match[str], decimal_comma: bool) -> Fraction:
     if match["english"]:
         parts = _PARTS.get((match["ordinal"] or "")[:3].lower(), 1)
-        return Fraction(numerals.english_number(match["english"]), parts)
+        return Fraction(numerals.english_number(match["english"])) / parts
     if match["chinese"]:
         above = numerals.chinese_number(match["chinese"])
         below = numerals.chinese_number(match["parts"]) if match["parts"] else 1

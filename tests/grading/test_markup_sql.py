@@ -56,6 +56,8 @@ VALID = [
     "CREATE TABLE t (a SET('x', 'y'))",
     "START TRANSACTION; TRUNCATE TABLE t; COMMIT",
     "EXPLAIN SELECT 1",
+    "SELECT SQL_NO_CACHE a FROM t",
+    "SELECT `a` FROM t WHERE a = 'x`y'",
 ]
 INVALID = [
     *("", ";", "-- nothing", "hello", "hello world", "42", "1 + 1", "FROM t", "SELECT"),
@@ -71,6 +73,11 @@ INVALID = [
 @pytest.mark.parametrize("text", VALID + INVALID)
 def test_statement(text):
     assert_outcome(graded("is-sql", None, text), "pass" if text in VALID else "fail")
+
+
+def test_a_star_may_leave_columns_out():
+    found = graded("is-sql", {"databaseType": "Snowflake"}, "SELECT * EXCLUDE (a) FROM t")
+    assert_outcome(found, "pass")
 
 
 TABLES = {"allowedTables": ["(select|update)::null::users"]}
