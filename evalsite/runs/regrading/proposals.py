@@ -94,5 +94,5 @@ def _plan_of(source: Run, change: str) -> Plan:
 
 
 def _only_named(column: Column) -> Column:
-    prompt = replace(column.prompt, function="", config={})
+    prompt = replace(column.prompt, function="", config={}, untrusted=True)
     return Column(prompt, ProviderSpec("recorded", column.provider.name))
