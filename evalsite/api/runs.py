@@ -17,6 +17,7 @@ from evalsite.api.authentication import actor_of, project_of
 from evalsite.api.validation import valid
 from evalsite.configs.plan import ConfigError
 from evalsite.runs import control
+from evalsite.runs.derived import derived_of
 from evalsite.runs.filters import whole_number
 from evalsite.runs.listing import columns_of, find_run, shown_runs
 from evalsite.runs.models import Column, Run
@@ -129,7 +130,7 @@ def _described(run: Run, summary: Summary, columns: Iterable[Column]) -> dict[st
                 "index": column.index,
                 "prompt": column.prompt_name,
                 "provider": column.provider_name,
-                "derived_metrics": column.derived_metrics,
+                "derived_metrics": derived_of(run, column, summary.columns[column.index]),
                 **_figures(summary.columns[column.index]),
             }
             for column in columns

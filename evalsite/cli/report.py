@@ -11,6 +11,7 @@ import click
 from evalsite.cli.common import one_line
 from evalsite.home import site_url
 from evalsite.money import money
+from evalsite.runs.derived import derived_of
 from evalsite.runs.digests import number_digest
 from evalsite.runs.models import Cell, Column, Mark, Row, Run
 from evalsite.runs.rollups import ERRORED, FAILED
@@ -26,7 +27,7 @@ def print_report(run: Run, *, table: bool = True, link: bool = True, misses: int
     if table:
         columns = list(run.columns.defer("prompt"))
         click.secho(f"\n{one_line(run.suite.name, 100)}, run {run.number}\n", bold=True)
-        print_table(_column_table(columns, summary))
+        print_table(_column_table(run, columns, summary))
         for status in (FAILED, ERRORED):
             _print_first(run, columns, summary, status, misses)
         click.echo()
@@ -60,7 +61,7 @@ def _width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
 
 
-def _column_table(columns: Sequence[Column], summary: Summary) -> list[list[str]]:
+def _column_table(run: Run, columns: Sequence[Column], summary: Summary) -> list[list[str]]:
     metrics = list(summary.overall.metrics)[:_MOST_METRICS]
     derived = list(columns[0].derived_metrics)[:_MOST_METRICS]
     names = [one_line(name, 14) for name in (*metrics, *derived)]
@@ -70,7 +71,7 @@ def _column_table(columns: Sequence[Column], summary: Summary) -> list[list[str]
         means = [
             figures.metrics[name].mean if name in figures.metrics else None for name in metrics
         ]
-        means += [column.derived_metrics.get(name) for name in derived]
+        means += map(derived_of(run, column, figures).get, derived)
         rows.append(
             [
                 one_line(column.prompt_name, 32),

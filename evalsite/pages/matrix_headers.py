@@ -12,6 +12,7 @@ from evalsite.pages.matrix_view import Link, MatrixView
 from evalsite.pages.templatetags.figures import duration, percent, score, spending
 from evalsite.reports import wording
 from evalsite.reports.breakdowns import breakdown_of
+from evalsite.runs.derived import derived_of
 from evalsite.runs.leads import column_rates
 from evalsite.stats.rates import Estimate
 
@@ -41,10 +42,8 @@ def headers(view: MatrixView) -> dict[str, Any]:
     found = []
     for index in view.shown:
         column, figures = view.columns[index], summary.columns[index]
-        derived_bars = [
-            Bar(name, score(column.derived_metrics.get(name)), title=_("Derived"))
-            for name in derived
-        ]
+        values = derived_of(run, column, figures)
+        derived_bars = [Bar(name, score(values.get(name)), title=_("Derived")) for name in derived]
         bars = [
             _metric_bar(view, index, name, spans.get((index, name), "")) for name in metrics[:most]
         ] + derived_bars

@@ -18,7 +18,9 @@ from evalsite.reports.policies import BUILT_IN, HUMAN, NEWLY_FAILING, QUEUES, Po
 from evalsite.reports.selections import Selections
 from evalsite.reports.shapes import Figure, Finding, GateReport, GateVerdict, PolicyFacts, Shortfall
 from evalsite.reports.sheets import Sheet, counted, run_facts
+from evalsite.runs.derived import derived_of
 from evalsite.runs.models import Run
+from evalsite.runs.summaries import summary_of
 
 
 def hold_to(run: Run, policy: Policy, baseline: Run | None, facts: PolicyFacts) -> GateReport:
@@ -142,13 +144,15 @@ class _Gate:
             elif self.obstacle:
                 finding.evidence, finding.advice = self.obstacle
         elif metric in derived_metrics_of(self.sheet):
-            self._judge_derived(finding, demand, column)
+            self._judge_derived(finding, demand, column, machine)
         else:
             self._judge_level(finding, demand, column, machine)
         return finding
 
-    def _judge_derived(self, finding: Finding, demand: Demand, column: int) -> None:
-        value = self.sheet.columns[column].derived_metrics.get(finding.metric)
+    def _judge_derived(self, finding: Finding, demand: Demand, column: int, machine: bool) -> None:
+        stored, figures = self.sheet.columns[column], summary_of(self.run).columns[column]
+        values = stored.derived_metrics if machine else derived_of(self.run, stored, figures)
+        value = values.get(finding.metric)
         gaps = any(each.broken or each.has_gaps for each in self.sheet.outcomes[column])
         if gaps or not isinstance(value, int | float) or not abs(value) < 1e300:
             finding.evidence = _("It could not be worked out from every cell.")

@@ -50,7 +50,7 @@ def _derived_by_column(run: Run, environment: Environment) -> list[dict[str, flo
         return []
     try:
         return [
-            derived_metrics(definitions, figures.metric_totals, figures.cells, environment)
+            derived_metrics(definitions, figures.machine_metric_totals, figures.cells, environment)
             for figures in summary_of(run).columns
         ]
     except CheckError as error:

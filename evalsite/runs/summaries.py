@@ -113,6 +113,15 @@ class Figures:
         """Each metric's sum of score times weight, which derived metrics are written against."""
         return {name: self.sums["metric.total"].get(name, 0.0) for name in self.metrics}
 
+    @property
+    def machine_metric_totals(self) -> dict[str, float]:
+        own, added = (self.sums[f"{family}.total"] for family in (METRIC, TO_MACHINE))
+        return {name: own.get(name, 0.0) + added.get(name, 0.0) for name in self.machine_metrics}
+
+    @property
+    def has_overruled_metrics(self) -> bool:
+        return any(abs(each) > 1e-9 for each in self.sums[f"{TO_MACHINE}.total"].values())
+
     def beats(self, column_index: int) -> int:
         """Rows that pass here and fail there."""
         return round(self.sums["beats"].get(str(column_index), 0))
