@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 from evalsite.calibration.health_tallies import Tally
 from evalsite.configs.placeholders import names_in
 from evalsite.datasets.names import reference_among
+from evalsite.money import money
 from grading.assertions import Assertion
 from grading.jsontext import as_text, parse_json
 
@@ -100,7 +101,7 @@ def _of_judging(tally: Tally) -> Iterator[tuple[str, str]]:
             else _("That would save about %(calls)s calls a run (%(cost)s).")
         ) % {
             "calls": f"{sum(tally.settleable.values()):,.0f}",
-            "cost": f"${tally.saving:,.{2 if tally.saving >= 0.1 else 4}f}",
+            "cost": money(tally.saving),
         }
         yield "rule-would-do", f"{cause % kinds} {saving}"
     if tally.checked < FEWEST_RESULTS or all(each.type != "fallback" for each in tally.assertions):

@@ -9,11 +9,9 @@ from dataclasses import dataclass
 from evalsite.calibration.trials import Case
 from evalsite.configs.library import takes
 from evalsite.providers.models import Models
+from evalsite.runs.estimates import INSTRUCTIONS, VERDICT_TOKENS
 from evalsite.runs.regrading.reuse import Leaf
 from grading.jsontext import as_text
-
-_VERDICT_TOKENS = 80
-_INSTRUCTIONS_LENGTH = 1500
 
 
 @dataclass
@@ -36,10 +34,10 @@ def price_of(models: Models, questions: Sequence[tuple[Case, Sequence[Leaf]]]) -
     price = Price()
     for asked in alike.values():
         test, check = asked[0][0].test, asked[0][1].assertion
-        length = sum(len(case.text) for case, _ in asked) // len(asked) + _INSTRUCTIONS_LENGTH
+        length = sum(len(case.text) for case, _ in asked) // len(asked) + len(INSTRUCTIONS)
         text = as_text([check.spec.get("value"), check.spec.get("config")]) + " " * length
         for judge in check.judges(test.options):
-            price.add(1, models.estimate_cost(judge, text, _VERDICT_TOKENS), times=len(asked))
+            price.add(1, models.estimate_cost(judge, text, VERDICT_TOKENS), times=len(asked))
             if takes(check.spec, "rubric_prompt"):
                 price.obstacle = price.obstacle or models.fault(judge) or ""
     return price

@@ -14,9 +14,10 @@ from grading.assertions import compile_json
 from grading.jsontext import as_text
 
 OUTPUT_TOKENS = 300
-_VERDICT_TOKENS = 80
+VERDICT_TOKENS = 80
+INSTRUCTIONS = " " * 1500  # As long as what a judge is told.
 # As long as the judge's instructions and a reply, at four characters a token.
-_JUDGE_FRAME = " " * (1500 + 4 * OUTPUT_TOKENS)
+_JUDGE_FRAME = INSTRUCTIONS + " " * 4 * OUTPUT_TOKENS
 
 
 @dataclass
@@ -48,7 +49,7 @@ def estimate(draft: Draft) -> Estimate:
                             total.cost, models.estimate_cost(writer, text, OUTPUT_TOKENS)
                         )
                     for judge in judges:
-                        cost = models.estimate_cost(judge, text + _JUDGE_FRAME, _VERDICT_TOKENS)
+                        cost = models.estimate_cost(judge, text + _JUDGE_FRAME, VERDICT_TOKENS)
                         total.judged += 1
                         total.judge_cost = _plus(total.judge_cost, cost)
     return total
