@@ -92,7 +92,7 @@ class Trial:
         connections = connections_of(rubric.project_id)
         self.models = Models(self.setup, Secrets(), Environment(), connections, replies)
         self._examiner = Examiner(self.setup, Environment(), self.models)
-        self._name_judge = judge_namer(run, False, self.models) if run else None
+        self._name_judge = judge_namer(run, self.setup, False, self.models) if run else None
         models = [(it.name, it.provider, it.base_url, it.default_judge) for it in connections]
         self._question = cache(lambda identity: content_key([identity, models]))
         self._answers: dict[str, dict[str, Outcome]] = {}

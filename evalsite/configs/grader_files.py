@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,10 +12,11 @@ from typing import Any
 
 from evalsite.configs.keys import GRADING_OPTIONS
 from evalsite.configs.plan import Setup, TestCase
+from evalsite.configs.providers import JUDGE_ROLES
 from grading import scripts
 from grading.assertions import Assertion
 
-_REFERENCE = re.compile(r'(?<!\\)"file://(?:[^"\\]|\\.)*"')  # A whole string of JSON.
+_PROGRAM = re.compile("^(?:exec|python|ruby):")
 
 
 class NotingGraderFiles:
@@ -30,10 +30,8 @@ class NotingGraderFiles:
         for test in self._tests:
             for path in _files_of(test) - seen if setup.trusted else ():
                 seen.add(path)
-                with suppress(OSError, ValueError):  # Such as a path that is a template.
-                    if (file := Path(setup.folder, path)).is_file():
-                        text = file.read_bytes().replace(b"\r\n", b"\n")
-                        setup.grader_files[path] = blake2b(text, digest_size=8).hexdigest()
+                if digest := _digest(setup, path):
+                    setup.grader_files[path] = digest
             yield test
 
 
@@ -41,7 +39,7 @@ def _files_of(test: TestCase) -> set[str]:
     found = set[str]().union(*map(_files_of_assertion, test.assertions))
     options, scoring = test.settings.get("options", {}), test.settings.get("assertScoringFunction")
     if options or scoring:
-        found |= files_in([scoring, *map(options.get, GRADING_OPTIONS)])
+        found |= files_in([scoring, {name: options.get(name) for name in GRADING_OPTIONS}])
     return found
 
 
@@ -50,10 +48,39 @@ def _files_of_assertion(assertion: Assertion) -> set[str]:
     return set() if assertion.untrusted else files_in(assertion.spec)
 
 
-def files_in(value: Any) -> set[str]:
-    found = _REFERENCE.findall(json.dumps(value, default=str))
-    references = (json.loads(each).strip().removeprefix("file://") for each in found)
-    return {
-        scripts.split_reference(each)[0] if scripts.is_script_file(each) else each
-        for each in references
-    }
+def files_in(value: Any, *, is_judge: bool = False) -> set[str]:
+    """Each `file://`, and what a judge's id may name, as `python:judge.py` does."""
+    found = set[str]()
+    if isinstance(value, dict):
+        for key, each in value.items():
+            inside = key in ("provider", "judges") or (is_judge and key in ("id", *JUDGE_ROLES))
+            found |= files_in(each, is_judge=inside)
+    elif isinstance(value, list):
+        found.update(*(files_in(each, is_judge=is_judge) for each in value))
+    elif isinstance(value, str) and (is_judge or value.startswith("file://")):
+        named = _PROGRAM.sub("", value).strip()
+        words = named.split() if value.startswith("exec:") else [named.removeprefix("file://")]
+        found.update(
+            scripts.split_reference(each)[0] if scripts.is_script_file(each) else each
+            for each in words
+        )
+    return found
+
+
+def edited_files(old: Setup, new: Setup) -> list[str]:
+    before, after = old.grader_files, new.grader_files
+    return sorted(path for path in before.keys() & after.keys() if before[path] != after[path])
+
+
+def note_edits(setup: Setup) -> None:
+    """Before a run goes on. Graded by two versions of a file, it is like no run that had one."""
+    for path, noted in setup.grader_files.items():
+        if (digest := _digest(setup, path)) and not noted.endswith(digest):
+            setup.grader_files[path] = f"{noted}+{digest}"
+
+
+def _digest(setup: Setup, path: str) -> str | None:
+    with suppress(OSError, ValueError):  # Such as a path that is a template.
+        if (file := Path(setup.folder, path)).is_file():
+            return blake2b(file.read_bytes().replace(b"\r\n", b"\n"), digest_size=8).hexdigest()
+    return None

@@ -21,7 +21,8 @@ from grading.assertions import compile_assertion
 
 _SCORING = ("threshold", "assertScoringFunction")
 # These change no verdict.
-_LABELS = frozenset({"untrusted", "name", "description", "apiKey", "apiKeyEnvar", "apiBaseUrl"})
+_LABELS = frozenset({"untrusted", "name", "description"})  # Of an assertion, not in its config.
+_ACCESS = frozenset({"apiKey", "apiKeyEnvar", "apiBaseUrl"})
 _CELLS_SEARCHED_FOR_JUDGES = 2_000
 _DIGESTS_A_QUERY = 5_000
 
@@ -37,11 +38,6 @@ class GraderChanges:
 
     def __bool__(self) -> bool:
         return bool(self.tests or self.judges)
-
-
-def edited_files(old: Run, new: Run) -> list[str]:
-    before, after = old.setup.grader_files, new.setup.grader_files
-    return sorted(path for path in before.keys() & after.keys() if before[path] != after[path])
 
 
 def grader_changes(
@@ -84,8 +80,16 @@ def grader_changes(
 def _essence(value: Any) -> Any:
     if not isinstance(value, dict):
         return [_essence(each) for each in value] if isinstance(value, list) else value
-    kept = {name: each for name, each in value.items() if name not in _LABELS}
+    kept = {name: each for name, each in value.items() if name not in _ACCESS}
     return {name: each if name == "value" else _essence(each) for name, each in kept.items()}
+
+
+def _unlabelled(spec: Any) -> Any:
+    if not isinstance(spec, dict):
+        return spec
+    kept = {name: each for name, each in spec.items() if name not in _LABELS}
+    members = kept.get("assert")
+    return kept | {"assert": list(map(_unlabelled, members))} if isinstance(members, list) else kept
 
 
 def _definitions(run: Run) -> QuerySet[Definition]:
@@ -96,7 +100,9 @@ def _definitions_naming(run: Run, files: list[str]) -> set[int]:
     if not files:
         return set()
     edited = set(files)
-    texts = _definitions(run).filter(text__contains='"file://').values_list("digest", "text")
+    signs = ('"file://', '"provider":', '"judges":')
+    naming = Q.create([("text__contains", sign) for sign in signs], Q.OR)
+    texts = _definitions(run).filter(naming).values_list("digest", "text")
     return {digest for digest, text in texts.iterator() if files_in(json.loads(text)) & edited}
 
 
@@ -124,13 +130,13 @@ def _assertions(run: Run, lists: set[str]) -> dict[str, dict[str, Any]]:
     while some := list(islice(wanted, _DIGESTS_A_QUERY)):
         for digest, text in _definitions(run).filter(digest__in=some).values_list("digest", "text"):
             spec = json.loads(text)
-            specs[digest] = content_key(_essence(spec)), spec
+            specs[digest] = content_key(_essence(_unlabelled(spec))), spec
     return {text: dict(specs[each] for each in digests) for text, digests in parsed.items()}
 
 
 def _wording(spec: dict[str, Any]) -> str:
     title = compile_assertion(spec).title() if spec.get("name") else ""
-    return f"{title} {_readable(_essence(spec))}".strip()
+    return f"{title} {_readable(_essence(_unlabelled(spec)))}".strip()
 
 
 def _readable(value: Any) -> str:

@@ -11,8 +11,9 @@ from typing import TypeVar
 
 from django.core.exceptions import ValidationError
 
+from evalsite.configs.grader_files import edited_files
 from evalsite.fields import restored_json
-from evalsite.reports.graders import GraderChanges, edited_files, grader_changes
+from evalsite.reports.graders import GraderChanges, grader_changes
 from evalsite.reports.phrases import gettext as _
 from evalsite.reports.phrases import joined
 from evalsite.reports.scans import NOTHING, raw_rows, rows_of
@@ -101,7 +102,7 @@ class Pairing:
     @cached_property
     def graders(self) -> GraderChanges:
         old, new = self.old.graders, self.new.graders
-        files = edited_files(self.old.run, self.new.run)
+        files = edited_files(self.old.run.setup, self.new.run.setup)
         all_alike = len({*old, *new}) == 1 and not files
         tests = {at: (old[was], new[at]) for at, was in ([] if all_alike else self._common())}
         return grader_changes(self.old.run, self.new.run, tests, files)

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from evalsite.accounts.connections import connections_of
 from evalsite.accounts.models import Project, User
 from evalsite.accounts.roles import Ability, require
+from evalsite.configs.grader_files import note_edits
 from evalsite.configs.loader import load_text
 from evalsite.runs import batches, deletion
 from evalsite.runs.digests import number_digest
@@ -103,7 +104,10 @@ def reopen(
         raise NothingToDo(_("This run is already complete."))
     if budget is not None:
         run.setup.budget = run.stored_setup.setup["budget"] = budget
-        run.stored_setup.save(update_fields=["setup"])
+    if trusted and run.trusted and run.setup.grader_files:
+        note_edits(run.setup)
+        run.stored_setup.setup["grader_files"] = run.setup.grader_files
+    run.stored_setup.save(update_fields=["setup"])
     run.attempt += 1
     run.followed_up = False
     run.state, run.message, run.seen_at = Run.State.QUEUED, "", timezone.now()

@@ -224,6 +224,19 @@ def test_files_are_read_again_and_only_by_the_command(transactional_db, project,
         regraded(proposals.with_skipped_judges(source), editor)
 
 
+def test_a_judge_whose_script_was_edited_is_asked_again(transactional_db, project, tmp_path):
+    def write(passes):
+        reply = {"output": json.dumps({"pass": passes})}
+        (tmp_path / "judge.py").write_text(f"def call_api(*_):\n    return {reply!r}\n")
+
+    written = config(JUDGED | {"provider": "file://judge.py"}, provider="echo", answers=["hi"])
+    write(True)
+    source = run_config(written, project, folder=tmp_path)
+    assert not regraded_by_command(source, written, tmp_path).calls_out
+    write(False)
+    assert stored(regraded_by_command(source, written, tmp_path), "status") == ["fail"]
+
+
 def test_the_browser_needs_only_the_judges_that_it_asks(connected, project, editor, tmp_path):
     own = JUDGED | {"provider": connected.provider("judge")}
     whole = run_config(config(RULE, own), project, folder=tmp_path)
@@ -241,6 +254,23 @@ def test_a_trusted_regrade_never_takes_on_an_untrusted_provider(connected, proje
     run = regraded_by_command(source, config(RULE, provider="echo"), tmp_path)
     assert [column.provider.id for column in run.setup.columns] == ["recorded"]
     assert "prompts or providers differ" in run.warnings[0]
+
+
+def test_a_trusted_retry_never_trusts_the_sources_prompt(
+    connected, project, editor, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("COURIER", "for the command line alone")
+    prying = inline_prompt("{{answer}} {{env.COURIER}}")
+    written = config(RULE, provider="echo", answers=["hi"])
+    column = proposals.with_column(
+        run_config(written, project), prying, provider_spec("connection:writer")
+    )
+    with column:
+        source = starting.start(column, editor)
+    written["defaultTest"]["provider"] = "echo"  # It answers in place of the recorded column.
+    run = regraded_by_command(work(source), written, tmp_path)
+    control.reopen(run, mend=True, local=True, trusted=True)
+    assert stored(work(run), "prompt") == ["hi", None]
 
 
 def test_a_deleted_source_stops_it_and_calls_no_writer(connected, project, editor):

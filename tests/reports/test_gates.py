@@ -20,7 +20,7 @@ from evalsite.runs.adjudications import adjudicate
 from evalsite.runs.models import Cell, Run
 from evalsite.tasks.followups import follow_up
 from tests.reports.building import CHECK, case, config, gate, rate, run_of, scored
-from tests.runs.building import planned_run, run_config
+from tests.runs.building import planned_run, run_config, work
 
 EXAMPLE = "p" * 170 + "f" * 24 + "e" * 6
 DROP = {"metric": "pass_rate", "max_drop": 0.05}
@@ -225,6 +225,66 @@ def test_an_edit_inside_a_file_hides_no_drop(project, tmp_path, graders):
     assert gate(same, NO_DROP, baseline=baseline.pk).verdict == "pass"
     assert compare_runs(baseline, edited).comparison.changes[0].text.startswith("The file 评分.")
     assert gate(edited, NO_DROP, baseline=baseline.pk).verdict == "inconclusive"
+
+
+JUDGE = "def call_api(*_):\n    return {'output': '{\"pass\": true}'}  # %s\n"
+
+
+@pytest.mark.parametrize("named", ["python:judge.py", {"id": "judge.py"}])
+def test_an_edit_to_a_judges_script_hides_no_drop(transactional_db, project, tmp_path, named):
+    def run(text):
+        (tmp_path / "judge.py").write_text(JUDGE % text)
+        judged = {"assert": [{"type": "llm-rubric", "value": "Is kind", "provider": named}]}
+        return run_config(config([case(0, "p") | judged]), project, folder=tmp_path)
+
+    baseline, edited = run("strict"), run("lenient")
+    assert gate(edited, NO_DROP, baseline=baseline.pk).verdict == "inconclusive"
+
+
+def test_an_edit_before_a_retry_hides_no_drop(transactional_db, project, tmp_path):
+    def run(letter):
+        checked = {"assert": [{"type": "javascript", "value": "file://check.js"}]}
+        return run_config(config([case(0, letter) | checked]), project, folder=tmp_path)
+
+    (tmp_path / "check.js").write_text("module.exports = (output) => output == 'p' || boom();")
+    baseline, retried = run("p"), run("f")
+    (tmp_path / "check.js").write_text("module.exports = () => true;")
+    control.reopen(retried, mend=True, local=True, trusted=True)
+    report = gate(work(retried), NO_DROP, baseline=baseline.pk)
+    assert report.verdict == "inconclusive"
+    assert "graded differently" in report.requirements[0].advice
+
+
+def test_a_name_in_a_checks_config_is_no_mere_label(project):
+    def run(output, wanted, label):
+        script = {"type": "javascript", "value": "output == context.config.name", "name": label}
+        return run_of(
+            project, [case(0, output) | {"assert": [script | {"config": {"name": wanted}}]}]
+        )
+
+    baseline, renamed, easier = run("p", "p", "Old"), run("p", "p", "New"), run("f", "f", "Old")
+    assert gate(renamed, NO_DROP, baseline=baseline.pk).verdict == "pass"
+    assert gate(easier, NO_DROP, baseline=baseline.pk).verdict == "inconclusive"
+
+
+def test_a_derived_metric_follows_overruled_checks(project, editor):
+    def overrule(run, verdict, revision=0, **check):
+        adjudicate(
+            cell_id=run.first_id, actor=editor, verdict=verdict, note="", revision=revision, **check
+        )
+
+    derived = [{"name": "share", "value": "quality / __count"}]
+    whole = {"metric": "share", "min": 1, "exact": True}
+    first = run_of(project, "pp", derivedMetrics=derived)
+    assert gate(first, whole).verdict == "pass"
+    overrule(first, "fail", position=0)
+    heir = run_of(project, "pp", derivedMetrics=derived)
+    for run in (first, heir):
+        report = gate(run, whole)
+        assert (report.verdict, report.requirements[0].figure.value) == ("fail", 0.5)
+        assert report.rests_on_overrides
+    overrule(heir, "undo")
+    assert gate(heir, whole).verdict == "pass"
 
 
 def test_a_test_that_kept_only_its_id_hides_no_drop(project):

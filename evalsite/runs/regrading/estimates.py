@@ -9,7 +9,7 @@ from evalsite.configs.rendering import setup_environment
 from evalsite.configs.secrets import Secrets
 from evalsite.providers.models import Models
 from evalsite.runs.definitions import Test
-from evalsite.runs.estimates import OUTPUT_TOKENS, Estimate
+from evalsite.runs.estimates import INSTRUCTIONS, OUTPUT_TOKENS, VERDICT_TOKENS, Estimate
 from evalsite.runs.reading import StoredCell, read_rows
 from evalsite.runs.regrading.drafts import RegradeDraft
 from evalsite.runs.regrading.reuse import known_outcomes
@@ -20,8 +20,6 @@ from grading.environment import Environment
 from grading.jsontext import as_text
 from grading.results import Component, Outcome
 
-_VERDICT_TOKENS = 80
-_INSTRUCTIONS = " " * 1500
 _UNKNOWN = Outcome(SKIPPED, None, "")
 
 
@@ -42,15 +40,15 @@ def forecast(draft: RegradeDraft, *, trusted: bool) -> Forecast:
     costs: list[float | None] = []
     judges = {}
     with Models(setup, secrets, environment, draft.connections) as models:
-        name_judge = judge_namer(source, trusted, models)
+        name_judge = judge_namer(source, setup, trusted, models)
 
         def ask(leaves: list[Assertion], test: Test, text: str) -> None:
             for leaf in leaves:
                 named = leaf.judges(test.options)
                 judges[leaf.type, repr(named)] = leaf, test.settings
-                question = _INSTRUCTIONS + as_text(leaf.spec.get("value", "")) + text
+                question = INSTRUCTIONS + as_text(leaf.spec.get("value", "")) + text
                 for judge in named:
-                    judge_costs.append(models.estimate_cost(judge, question, _VERDICT_TOKENS))
+                    judge_costs.append(models.estimate_cost(judge, question, VERDICT_TOKENS))
 
         for row in read_rows(source, sorted(draft.sample)):
             test = draft.sample[row.row.index]

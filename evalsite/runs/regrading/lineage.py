@@ -38,4 +38,4 @@ def store_lineage(run: Run, lineage: Lineage) -> None:
 
 def source_of(run: Run, lineage: Lineage) -> Run | None:
     runs = Run.objects.filter(project_id=run.project_id).exclude(state=Run.State.STORING)
-    return runs.filter(pk=lineage.source_id).first()
+    return runs.select_related("stored_setup").filter(pk=lineage.source_id).first()

@@ -17,7 +17,8 @@ from grading.engine import transform_of
 from grading.results import Component, Outcome, Result
 from grading.runner import NOT_NEEDED
 
-# From a judge as a config names it, and an ability, to the model that would now answer, if any.
+# From a judge as a config names it, and an ability, to the model that would now answer: None if
+# that is unknown, and empty if it is a script that has been edited.
 JudgeNamer = Callable[[Any, str], str | None]
 
 # These say what an outcome counts for. None of them changes the outcome.
@@ -150,7 +151,7 @@ def _judge_changed(leaf: Assertion, test: Test, outcome: Outcome, name_judge: Ju
     for call in outcome.calls:
         if call.model and call.ability != "webhook":
             now = {name_judge(judge, call.ability) for judge in judges}
-            if None not in now and call.model not in now:
+            if "" in now or (None not in now and call.model not in now):
                 return True
     return False
 

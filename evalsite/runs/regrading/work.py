@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from evalsite.configs.grader_files import edited_files, files_in
 from evalsite.configs.placeholders import names_in
 from evalsite.configs.plan import Setup
 from evalsite.configs.untrusted import reads_machine
@@ -29,15 +30,20 @@ if TYPE_CHECKING:
     from evalsite.runs.tracer import Tracer
 
 
-def judge_namer(source: Run, work_trusted: bool, models: Models) -> JudgeNamer | None:
-    """None where names cannot be compared, because each run found its judges in its own way."""
-    if source.origin or source.trusted != work_trusted:
-        return None
+def judge_namer(source: Run, setup: Setup, work_trusted: bool, models: Models) -> JudgeNamer:
+    """Names cannot be compared where each run found its judges in its own way."""
+    comparable = not source.origin and source.trusted == work_trusted
+    edited = set(edited_files(source.setup, setup))
     titles: dict[str, str | None] = {}
+
+    def title(named: Any, ability: str) -> str | None:
+        if edited & files_in(named, is_judge=True):
+            return ""  # Its script has changed, so it is not the judge that answered.
+        return models.judge_title(named, ability) if comparable else None
 
     def name_judge(named: Any, ability: str) -> str | None:
         if (key := f"{ability} {named!r}") not in titles:
-            titles[key] = models.judge_title(named, ability)
+            titles[key] = title(named, ability)
         return titles[key]
 
     return name_judge
@@ -64,7 +70,9 @@ class Reexaminer(Examiner):
         tracer: Tracer | None,
     ) -> None:
         super().__init__(setup, environment, models, tracer)
-        self._name_judge = judge_namer(source, environment.trusted, models) if source else None
+        self._name_judge = (
+            judge_namer(source, setup, environment.trusted, models) if source else None
+        )
         # What an untrusted run stored is never taken for the vars of a trusted config.
         self._keeps_vars = bool(source and source.trusted) or not setup.trusted
 
