@@ -1,6 +1,8 @@
 import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -15,10 +17,15 @@ from tests.operations.driving import ON_SQLITE, manage, next_run_id, sql, succee
 from tests.operations.make_stored_database import CONFIG, OUTPUTS, SECRET
 from tests.runs.building import run_config
 
+ROOT = Path(__file__).parents[2]
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("cases/*/backup.zip"))
 FUTURE = (
     "INSERT INTO django_migrations (app, name, applied) VALUES ('runs', '9999_x', '2030-01-01')"
 )
+SKIP_IDS = {  # Past those of the stored database.
+    "sqlite": "UPDATE sqlite_sequence SET seq = 9 WHERE name = 'runs_run'",
+    "postgresql": "SELECT setval(pg_get_serial_sequence('runs_run', 'id'), 9)",
+}
 
 
 def contents(path):
@@ -56,8 +63,12 @@ def test_a_stored_database_opens(installation, stored_now, release, way):
     assert [each["response"]["output"] for each in results] == OUTPUTS
     assert [each["status"] for each in results] == ["pass"] * 4  # The last by an override.
     assert sql(installation, "SELECT verdict FROM review_label") == [("pass",)]
-    assert next_run_id(installation) == 3
     assert "opens every stored key" in installation.run("doctor").stdout
+    command = [sys.executable, "-m", "tests.operations.stored_contents", stored]
+    checked = subprocess.run(
+        command, cwd=ROOT, env=installation.env, capture_output=True, text=True
+    )
+    assert checked.returncode == 0, checked.stderr
 
 
 def test_there_and_back_changes_nothing(installation, stored_now, tmp_path):
@@ -70,7 +81,7 @@ def test_there_and_back_changes_nothing(installation, stored_now, tmp_path):
     succeed(installation, "backup", tmp_path / "back.zip", env=elsewhere)
     first, back = contents(stored_now / "backup.zip"), contents(tmp_path / "back.zip")
     assert first == contents(tmp_path / "there.zip") == back
-    assert len(back["runs_cell"]) == 4
+    assert len(back["runs_cell"]) == 8
 
 
 def test_a_restore_is_all_or_nothing(installation, stored_now, tmp_path):
@@ -99,11 +110,12 @@ def test_a_restore_is_all_or_nothing(installation, stored_now, tmp_path):
         assert result.returncode == 1
         assert why in result.stderr and "Traceback" not in result.stderr
         assert sql(installation, "SELECT output FROM runs_cell") == [("hi",)]
-    assert [next_run_id(installation) for _ in range(2)] == [2, 3]
+    assert next_run_id(installation) == 2
+    sql(installation, SKIP_IDS[connection.vendor])
     succeed(installation, "restore", good, "--force")
-    assert sql(installation, "SELECT count(*) FROM runs_cell") == [(4,)]
+    assert sql(installation, "SELECT count(*) FROM runs_cell") == [(8,)]
     assert sql(installation, "SELECT * FROM someone_elses") == []
-    assert next_run_id(installation) == 4
+    assert next_run_id(installation) == 10
 
 
 def test_an_earlier_schema_is_saved_as_it_is_and_upgraded_later(installation):
