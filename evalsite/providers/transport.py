@@ -7,8 +7,8 @@ import re
 import threading
 import time
 from base64 import b64encode
-from collections.abc import Callable, Mapping
-from functools import lru_cache, partial
+from collections.abc import Mapping
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
@@ -17,12 +17,11 @@ from evalsite.providers.contract import ProviderError, Unusable
 from evalsite.providers.pacing import LONGEST_WAIT, Pace, wait_before_retry
 
 if TYPE_CHECKING:
-    import ssl
-
     import httpx
 
+    from evalsite.providers.lines import Line
+
 LARGEST_REPLY = 32 * 2**20
-_CONNECT_SECONDS = 10.0
 _RETRIES_WHEN_THROTTLED = 8  # Their waits outlast a per-minute limit.
 _RETRIES_WHEN_BROKEN = 3
 _PASSING_FAULTS = frozenset({408, 500, 502, 503, 504, 520, 522, 524, 529})
@@ -68,26 +67,6 @@ class _Unreachable(ProviderError):
         self.sent = sent
 
 
-class _Connection:
-    """httpx times each read by itself, so a server that drips its reply could hold it for ever."""
-
-    def __init__(self, transport: httpx.HTTPTransport) -> None:
-        self.transport, self.close = transport, transport.close
-        self.deadline = 0.0
-
-    def trace(self, event: str, details: dict[str, Any]) -> None:
-        if event.endswith((".connect_tcp.complete", ".start_tls.complete")):
-            stream = details["return_value"]
-            stream.read = partial(self._read_in_time, stream.read)
-
-    def _read_in_time(
-        self, read: Callable[..., bytes], max_bytes: int, timeout: Any = None
-    ) -> bytes:
-        if (left := self.deadline - time.monotonic()) <= 0:
-            raise TimeoutError
-        return read(max_bytes, left)
-
-
 def json_bytes(value: Any) -> bytes:
     """In ASCII, so that a lone surrogate travels as its escape."""
     return json.dumps(value, separators=(",", ":")).encode()
@@ -99,8 +78,8 @@ class Transport:
     def __init__(self, *, retrying: bool = True) -> None:
         self._retrying = retrying
         self._lock = threading.Lock()
-        self._proxy_for = lru_cache(maxsize=256)(_proxy_for)
-        self._idle: dict[tuple[str, bytes], list[_Connection]] = {}
+        self._proxies: dict[tuple[str, bytes], Any] = {}
+        self._idle: dict[tuple[str, bytes], list[Line]] = {}
         self._paces: dict[Any, Pace] = {}
         self._closed = threading.Event()
 
@@ -150,30 +129,38 @@ class Transport:
             pace.leave(throttled=throttled)
 
     def _attempt(self, url: httpx.URL, outgoing: Outgoing) -> Incoming:
+        import httpcore
         import httpx
 
         idle = self._idle.setdefault((url.scheme, url.netloc), [])
         try:
-            connection = idle.pop()
+            line = idle.pop()
         except IndexError:
-            with self._lock:  # So that the certificates load once.
-                connection = _Connection(_connect(url, self._proxy_for(url)))
+            line = self._new_line(url)
         server = url.netloc.decode()
         try:
-            return _exchange(connection, url, outgoing)
-        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            return _exchange(line, url, outgoing)
+        except (httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.ProxyError) as error:
             raise _Unreachable(f"Could not connect to {server}: {error}", sent=False) from None
-        except (httpx.TimeoutException, TimeoutError):
+        except httpcore.TimeoutException:
             raise ProviderError(f"{server} did not answer within {outgoing.timeout:g} s.") from None
-        except httpx.LocalProtocolError:  # Its message would quote the header, which may be a key.
+        except httpcore.LocalProtocolError:  # Its message would quote the header: maybe a key.
             raise ProviderError("A header holds a character that HTTP does not allow.") from None
-        except httpx.HTTPError as error:
+        except (httpcore.NetworkError, httpcore.ProtocolError, httpx.DecodingError) as error:
             raise _Unreachable(f"The connection to {server} broke: {error}", sent=True) from None
         finally:
             if self._closed.is_set():
-                connection.close()
+                line.close()
             else:
-                idle.append(connection)
+                idle.append(line)
+
+    def _new_line(self, url: httpx.URL) -> Line:
+        from evalsite.providers.lines import Line, proxy_for
+
+        with self._lock:  # So that the certificates load once.
+            if (origin := (url.scheme, url.netloc)) not in self._proxies:
+                self._proxies[origin] = proxy_for(url)
+            return Line(url, self._proxies[origin])
 
 
 def _may_pass(reply: Incoming | _Unreachable, outgoing: Outgoing) -> bool:
@@ -184,40 +171,35 @@ def _may_pass(reply: Incoming | _Unreachable, outgoing: Outgoing) -> bool:
     return outgoing.repeatable and reply.status in _PASSING_FAULTS
 
 
-def _exchange(connection: _Connection, url: httpx.URL, outgoing: Outgoing) -> Incoming:
+def _exchange(line: Line, url: httpx.URL, outgoing: Outgoing) -> Incoming:
     import httpx
 
-    seconds = outgoing.timeout
-    timeouts = {"connect": min(seconds, _CONNECT_SECONDS), "read": seconds, "write": seconds}
-    headers = [(name.encode(), value.encode()) for name, value in outgoing.headers.items()]
-    if url.userinfo and "authorization" not in outgoing.headers:
+    sent = {"host": url.netloc.decode(), **outgoing.headers}
+    if url.userinfo and "authorization" not in sent:
         credentials = b64encode(f"{url.username}:{url.password}".encode())
-        headers.append((b"authorization", b"Basic " + credentials))
-    request = httpx.Request(
-        outgoing.method,
-        url,
-        headers=headers,
-        content=outgoing.content or None,
-        extensions={"timeout": timeouts, "trace": connection.trace},
-    )
-    started = time.monotonic()
-    connection.deadline = started + seconds
-    response = connection.transport.handle_request(request)
-    content = bytearray()
-    try:
-        packing = response.headers.get("content-encoding", "").lower()
-        if "," in packing or packing in ("br", "zstd"):  # A few bytes of these unpack to any size.
-            raise ProviderError(f"The reply is packed as “{packing[:40]}”. Only gzip is read.")
-        for chunk in response.iter_bytes():
+        sent["authorization"] = f"Basic {credentials.decode()}"
+    started, content = time.monotonic(), bytearray()
+    with line.ask(outgoing.method, url, sent, outgoing.content, outgoing.timeout) as response:
+        received = httpx.Headers(response.headers)
+        headers, chunks = dict(received.items()), response.iter_stream()
+        if packing := headers.get("content-encoding", "").lower():
+            if "," in packing or packing in ("br", "zstd"):  # A few bytes unpack to any size.
+                raise ProviderError(f"The reply is packed as “{packing[:40]}”. Only gzip is read.")
+            chunks = httpx.Response(200, headers=received, content=chunks).iter_bytes()
+        for chunk in chunks:
             content += chunk
             if len(content) > LARGEST_REPLY:
                 raise ProviderError(f"The reply is larger than {LARGEST_REPLY >> 20} MB.")
-    finally:
-        response.close()
     latency_ms = round((time.monotonic() - started) * 1000)
-    declared = "charset" in response.headers.get("content-type", "")
-    charset = (declared and response.encoding) or "utf-8"
-    return Incoming(response.status_code, response.headers, bytes(content), latency_ms, charset)
+    charset = _charset(headers.get("content-type", ""))
+    return Incoming(response.status, headers, bytes(content), latency_ms, charset)
+
+
+@lru_cache(maxsize=64)
+def _charset(content_type: str) -> str:
+    import httpx
+
+    return httpx.Response(200, headers={b"content-type": content_type.encode()}).encoding or "utf-8"
 
 
 @lru_cache(maxsize=256)
@@ -231,31 +213,3 @@ def parse_url(text: str) -> httpx.URL:
     if url.scheme not in ("http", "https") or not url.host:
         raise Unusable(f"“{text.partition('?')[0]}” is not an http:// or https:// URL.")
     return url
-
-
-def _proxy_for(url: httpx.URL) -> str | None:
-    from urllib.request import getproxies, proxy_bypass
-
-    proxies = getproxies()
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(url.netloc.decode()) or proxy_bypass(url.host):
-        return None
-    return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _connect(url: httpx.URL, proxy: str | None) -> httpx.HTTPTransport:
-    """A bare transport follows no redirect, keeps no cookie and logs no URL."""
-    import httpx
-
-    limits = httpx.Limits(max_connections=1, keepalive_expiry=30)
-    return httpx.HTTPTransport(_tls(url.scheme == "https"), limits=limits, proxy=proxy)
-
-
-@lru_cache(maxsize=2)
-def _tls(needed: bool) -> ssl.SSLContext:
-    """Loading certificates takes 20 ms, so plain HTTP gets a context that trusts none."""
-    import ssl
-
-    import httpx
-
-    return httpx.create_ssl_context() if needed else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
