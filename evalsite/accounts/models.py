@@ -8,7 +8,7 @@ from django.core.validators import RegexValidator
 from django.db import models
 from django.db.models.functions import Lower
 from django.utils import timezone
-from django.utils.translation import gettext
+from django.utils.translation import gettext, pgettext_lazy
 from django.utils.translation import gettext_lazy as _
 
 
@@ -31,7 +31,7 @@ class User(AbstractBaseUser):
     """A person. `str(user)` is the name to show."""
 
     username = models.CharField(
-        _("name"),
+        pgettext_lazy("person", "name"),
         max_length=150,
         unique=True,
         validators=[

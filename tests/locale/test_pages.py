@@ -59,7 +59,10 @@ def test_stored_records_stay_in_english(project, editor):
 def test_a_refusal_names_verdicts_in_chinese(run, editor):
     decision = {"cell_id": run.first_id, "actor": editor, "note": "", "revision": 0}
     adjudicate(verdict="pass", **decision)
-    with translation.override("zh-hans"), pytest.raises(StaleVerdict, match="判为通过.*判定：通过"):
+    with (
+        translation.override("zh-hans"),
+        pytest.raises(StaleVerdict, match=r"判为通过.*判定：通过"),
+    ):
         adjudicate(verdict="fail", **decision)
 
 
