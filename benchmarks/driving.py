@@ -70,8 +70,9 @@ class Installation(ExitStack):
         return timed([sys.executable, "-c", f"{opening}\n{source}"], self.folder, self.env)
 
     @contextmanager
-    def started(self, *arguments: object) -> Iterator[subprocess.Popen]:
-        with running([EVALSITE, *map(str, arguments)], cwd=self.folder, env=self.env) as process:
+    def started(self, *arguments: object, **options: object) -> Iterator[subprocess.Popen]:
+        command = [EVALSITE, *map(str, arguments)]
+        with running(command, cwd=self.folder, env=self.env, **options) as process:
             yield process
 
     def serve(self, *arguments: str) -> None:
@@ -110,7 +111,8 @@ class Reviewer:
         self._page = browser.get(self._url).text
 
     def label(self):
-        label = {"item": re.search(r'data-item="([^"]+)"', self._page)[1], "verdict": "pass"}
+        item, *behind = re.findall(r'data-item="([^"]+)"', self._page)
+        label = {"item": item, "verdict": "pass", "has": behind}
         reply = self._browser.post(self._url, data=label, headers={"Accept": "application/json"})
         self._page = reply.raise_for_status().json()["html"]
         return reply

@@ -5,6 +5,7 @@ Usage: python benchmarks/team.py [people] [workers]
 
 import os
 import random
+import subprocess
 import sys
 import time
 from collections import defaultdict
@@ -21,9 +22,9 @@ from pages import write_config
 from workload import write_workload
 
 PEOPLE = 50
-SECONDS = 40
-PAUSE_SECONDS = (1, 5)  # Between one person's clicks.
-EARLIER_CELLS, LARGE_CELLS = 20_000, 500_000
+SECONDS = 35
+PAUSE_SECONDS = (6, 3)  # Between one person's clicks.
+EARLIER_CELLS, LARGE_CELLS = 20_000, 1_000_000
 WORKERS = {
     # Kind of work: cells, -j, and the numbers of worker processes.
     "rules": (40_000, 4, (1, 2)),
@@ -51,28 +52,35 @@ def people_during_a_run():
         sample = site.api.post("runs/1/samples/", json={"size": 2_000}).json()["id"]
         browsers = [site.browser(f"person{number}", "editor") for number in range(PEOPLE)]
         config = write_config(site.folder, LARGE_CELLS, COLUMNS, 1)
-        site.enter_context(site.started("eval", "-c", config, "--queue"))
+        site.enter_context(site.started("eval", "-c", config, "--queue", stderr=subprocess.DEVNULL))
         site.wait_for(2, "running")
-        times, until = defaultdict(list), time.monotonic() + SECONDS
-
-        def work(number, browser):
-            choose = random.Random(number)
-            time.sleep(choose.uniform(0, PAUSE_SECONDS[1]))
-            reviewer = Reviewer(browser, sample) if number % 2 else None
-            while time.sleep(choose.uniform(*PAUSE_SECONDS)) or time.monotonic() < until:
-                name, send = (
-                    ("label", reviewer.label) if reviewer else browse(browser, choose, first_cell)
-                )
-                times[name].append(milliseconds(send))
-
-        with ThreadPoolExecutor(PEOPLE) as pool:
-            list(pool.map(work, range(PEOPLE), browsers))
+        for pause in PAUSE_SECONDS:
+            print(f"{PEOPLE} people, who each pause for {pause} s on average")
+            time_people(browsers, sample, first_cell, pause)
         run = site.api.get("runs/2/").json()
         assert run["state"] == "running"
-        print(f"{PEOPLE} people, while workers graded {sum(run['counts'].values()):,} cells")
-        for name, each in sorted(times.items()):
-            report(name, each)
-        report("all", chain(*times.values()))
+        print(f"  Meanwhile the workers graded {sum(run['counts'].values()):,} cells")
+        site.api.post("runs/2/cancel/").raise_for_status()
+
+
+def time_people(browsers, sample, first_cell, pause):
+    times, until = defaultdict(list), time.monotonic() + SECONDS
+
+    def work(number, browser):
+        choose = random.Random(number)
+        time.sleep(choose.uniform(0, pause))
+        reviewer = Reviewer(browser, sample) if number % 2 else None
+        while time.sleep(pause * choose.uniform(0.3, 1.7)) or time.monotonic() < until:
+            name, send = (
+                ("label", reviewer.label) if reviewer else browse(browser, choose, first_cell)
+            )
+            times[name].append(milliseconds(send))
+
+    with ThreadPoolExecutor(PEOPLE) as pool:
+        list(pool.map(work, range(PEOPLE), browsers))
+    for name, each in sorted(times.items()):
+        report(name, each)
+    report("all", chain(*times.values()))
 
 
 def database_use(site):

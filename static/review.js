@@ -50,9 +50,12 @@ function startReviewing(cards) {
     Object.assign(cards.dataset, page.dataset);
     const reading = afresh ? null : current();
     const known = [...unsent(), reading?.dataset.item];
-    for (const card of [...cards.children]) if (card !== reading) card.remove();
+    const earlier = new Map([...cards.children].map((card) => [card.dataset.item, card]));
+    for (const card of earlier.values()) if (card !== reading) card.remove();
     if (outbox.some((body) => body.has("undo"))) return;
-    for (const card of [...page.children]) {
+    for (const sent of [...page.children]) {
+      const card = "alreadySent" in sent.dataset ? earlier.get(sent.dataset.item) : sent;
+      if (!card) continue;
       const isEnd = !card.dataset.item;
       if (isEnd ? reading || outbox.length : known.includes(card.dataset.item)) continue;
       card.hidden = true;
@@ -63,6 +66,8 @@ function startReviewing(cards) {
   async function post(body) {
     const token = document.cookie.match(/(?:^|; )csrftoken=([^;]+)/)?.[1];
     if (token) body.set("csrfmiddlewaretoken", token);
+    body.delete("has");
+    for (const card of cards.querySelectorAll(".question")) body.append("has", card.dataset.item);
     const reply = await fetch(location.pathname, {
       method: "POST",
       body,

@@ -88,8 +88,8 @@ def open_site(
     record_address(f"http://{name}:{listener.getsockname()[1]}")
     owner = os.getpid()
     command = [sys.executable, "-P", "-m", "evalsite.cli.tether", str(owner)]
-    # In a session of its own, so that Ctrl-C reaches the worker once, by way of this process.
-    tether = subprocess.Popen(command, start_new_session=True) if worker else None
+    # In a group of its own, so that Ctrl-C reaches the worker once, by way of this process.
+    tether = subprocess.Popen(command, process_group=0) if worker else None
     try:
         yield Site(listener)
     finally:
@@ -142,9 +142,10 @@ def _run_gunicorn(application: Any, listener: socket.socket) -> None:
 
     options = {
         "bind": f"fd://{listener.detach()}",
-        "workers": os.environ.get("WEB_CONCURRENCY") or min(os.cpu_count() or 1, 4),
+        "workers": os.environ.get("WEB_CONCURRENCY") or min(2 * (os.cpu_count() or 1), 4),
         "worker_class": "gthread",
         "threads": 8,
+        "keepalive": 75,  # Longer than clients and proxies keep a connection, or they race its end.
         "graceful_timeout": 3,
         "limit_request_line": 8190,
         "loglevel": "warning",

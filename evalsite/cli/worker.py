@@ -11,6 +11,7 @@ import click
 from evalsite.cli.database import open_database
 
 _PREVIEWS_AT_ONCE = 4
+_NICENESS = 10  # Runs give way to pages and previews on the same machine, where someone is waiting.
 
 
 @click.command()
@@ -55,6 +56,7 @@ def worker(processes: int, log_level: str) -> None:
         finally:
             os._exit(1)
     theirs.close()
+    os.nice(_NICENESS)
     os.register_at_fork(after_in_child=ours.close)
     _when_closed(ours, signal.SIGTERM)
     app.worker_main([*command, f"-Q{RUNS}", f"-c{processes}"])

@@ -73,6 +73,7 @@ def review(request: PageRequest, sample_id: int) -> HttpResponse:
     if not scripted:
         # A rising count of disputes would tell an editor that the graders disagreed.
         return render(request, "review/review.html", context | {"is_blind": True}, status=status)
+    context["already_sent"] = request.POST.getlist("has")
     html = render_to_string("review/cards.html", context, request)
     return JsonResponse({"html": html, "refusal": refusal}, status=status)
 

@@ -25,6 +25,6 @@ def after_run(run: Run) -> None:
             return
         # A retry may have given a verdict to a cell that people have already labelled.
         broken = Item.objects.filter(sample__run=run, picks__machine_status="error")
-        disputes.reconsider(run, broken)
+        disputes.reconsider(run, sampling.locked_items(broken))
         if wanted and not run.samples.exists():
             sampling.draw(run=run, actor=None, plan=plans.plan_from(run.setup.review))

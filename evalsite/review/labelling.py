@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
-from django.db.models import Count, Exists, F, OuterRef, QuerySet, Subquery
+from django.db.models import Count, Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -36,22 +36,20 @@ class Progress(NamedTuple):
     left: int  # That this person could still be asked, whoever holds them now.
 
 
-@transaction.atomic
 def next_questions(*, sample: Sample, actor: User, count: int = 1) -> list[Question]:
     """Leases them. Asking again gives the same ones until they are labelled."""
-    sample = _enter(sample, actor)
-    if sample.closed:
-        return []
-    now = timezone.now()
-    live = Lease.objects.filter(until__gt=now)
+    _require(sample, actor)
+    live = Lease.objects.filter(until__gt=timezone.now())
     others = live.filter(item=OuterRef("pk")).exclude(rater=actor).values("item")
     held = Coalesce(Subquery(others.annotate(held=Count("*")).values("held")), 0)
     wanted = unlabelled_by(actor).filter(sample=sample).order_by("round", "rank")
     items = list(wanted.filter(pk__in=live.filter(rater=actor).values("item"))[:count])
-    if len(items) < count:
-        free = wanted.exclude(pk__in=[item.pk for item in items]).filter(missing__gt=held)
+    free = wanted.exclude(pk__in=[item.pk for item in items]).filter(missing__gt=held)
+    with transaction.atomic():  # Every reviewer waits for this, so it does no more than it must.
+        if locked(sample).closed:
+            return []
         items += free[: count - len(items)]
-    _lease(items, actor)
+        _lease(items, actor)
     return questions_for(sample.run_id, items)
 
 
@@ -67,10 +65,10 @@ def label(
     seconds: float | None = None,
 ) -> tuple[Label, bool]:
     """With whether it is new. One that comes after its lease ran out is still kept."""
-    sample = _enter(sample, actor)
+    _require(sample, actor)
     if verdict not in (allowed := verdicts_of(sample)):
         raise ValidationError({"verdict": _("Must be one of: %s.") % ", ".join(allowed)})
-    asked = _item(sample, item)
+    asked = _locked_item(sample, item)
     if earlier := asked.labels.standing().filter(rater=actor).first():
         if earlier.verdict != verdict:
             raise AlreadyLabelled(_("You have labelled this item already. Undo that first."))
@@ -96,9 +94,10 @@ def label(
 @transaction.atomic
 def undo(*, sample: Sample, actor: User, item: str = "") -> tuple[Label, Question]:
     """Withdraws this person's label of the item, or their last, and hands the item back."""
-    sample = _enter(sample, actor)
-    mine = standing_labels(sample).filter(rater=actor).select_related("item")
-    last = (mine.filter(item=_item(sample, item)) if item else mine).order_by("pk").last()
+    _require(sample, actor)
+    mine = standing_labels(sample).filter(rater=actor).select_related("item").order_by("pk")
+    item = item or mine.values_list("item__token", flat=True).last() or ""
+    last = mine.filter(item=_locked_item(sample, item)).last() if item else None
     if last is None or last.item is None:
         raise ValidationError(_("You have no label to undo."))
     last.withdrawn_at = timezone.now()
@@ -110,7 +109,7 @@ def undo(*, sample: Sample, actor: User, item: str = "") -> tuple[Label, Questio
 
 def release(*, sample: Sample, actor: User, leased_by: datetime) -> None:
     """Lets others have what this person holds, unless another page has leased it since."""
-    require(actor, sample.run.project_id, Ability.LABEL)
+    _require(sample, actor)
     held = Lease.objects.filter(item__sample=sample, rater=actor, until__lte=leased_by + LEASE)
     held.update(until=timezone.now())
 
@@ -120,8 +119,10 @@ def verdicts_of(sample: Sample) -> tuple[str, ...]:
 
 
 def progress(sample: Sample, actor: User) -> Progress:
-    left = 0 if sample.closed else unlabelled_by(actor).filter(sample=sample).count()
-    return Progress(standing_labels(sample).filter(rater=actor).count(), left)
+    labels = standing_labels(sample).filter(rater=actor)
+    mine = labels.aggregate(all=Count("*"), open=Count("pk", filter=Q(item__missing__gt=0)))
+    left = 0 if sample.closed else sample.items.filter(missing__gt=0).count() - mine["open"]
+    return Progress(mine["all"], max(0, left))
 
 
 def agreement_with_others(sample: Sample, actor: User) -> tuple[int, int] | None:
@@ -144,13 +145,13 @@ def unlabelled_by(actor: User) -> QuerySet[Item]:
     return Item.objects.filter(~Exists(labelled), missing__gt=0)
 
 
-def _enter(sample: Sample, actor: User) -> Sample:
+def _require(sample: Sample, actor: User) -> None:
     require(actor, sample.run.project_id, Ability.LABEL)
-    return locked(sample)
 
 
-def _item(sample: Sample, token: str) -> Item:
-    if found := token.isascii() and token.isalnum() and sample.items.filter(token=token).first():
+def _locked_item(sample: Sample, token: str) -> Item:
+    items = sample.items.select_for_update(no_key=True)
+    if found := token.isascii() and token.isalnum() and items.filter(token=token).first():
         return found
     raise ValidationError({"item": _("This sample has no such item.")})
 

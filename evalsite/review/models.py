@@ -18,7 +18,7 @@ from evalsite.suites.models import Suite
 
 
 class Sample(models.Model):
-    """Whoever changes its items, leases or labels locks this first."""
+    """Whoever adds items or hands them out locks this first. A label locks only its item."""
 
     class Kind(models.TextChoices):
         ESTIMATE = "estimate", _("Sample")

@@ -11,6 +11,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from django.utils.translation import gettext as _
 
@@ -61,7 +62,8 @@ def set_closed(*, sample: Sample, actor: User, closed: bool) -> Sample:
     sample = locked(sample)
     sample.closed = closed
     sample.save(update_fields=["closed"])
-    disputes.reconsider(sample.run, sample.items.filter(missing__gt=0, labels__isnull=False))
+    waiting = locked_items(sample.items.filter(missing__gt=0))
+    disputes.reconsider(sample.run, waiting.filter(labels__isnull=False))
     return sample
 
 
@@ -75,6 +77,13 @@ def locked(sample: Sample) -> Sample:
     current = Sample.objects.select_for_update(no_key=True).get(pk=sample.pk)
     current.run = sample.run
     return current
+
+
+def locked_items(items: QuerySet[Item]) -> QuerySet[Item]:
+    """Any label that was being given to one of them is there afterwards."""
+    locks = Item.objects.filter(pk__in=items).select_for_update(no_key=True).order_by("pk")
+    list(locks.values_list("pk"))
+    return items
 
 
 def new_sample(run: Run, actor: User | None, plan: Plan, **fields: Any) -> Sample:
@@ -125,7 +134,7 @@ def _add_round(sample: Sample, plan: Plan) -> int:
     bulk.insert_objects(Pick, picks)
     if earlier:
         again = Item.objects.filter(sample=sample, round__lt=sample.rounds)
-        disputes.reconsider(sample.run, again.filter(picks__round=sample.rounds))
+        disputes.reconsider(sample.run, locked_items(again.filter(picks__round=sample.rounds)))
     send_after_commit("recheck_gates", sample.run_id)
     return len(picks)
 
