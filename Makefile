@@ -21,13 +21,16 @@ faults: $(READY)-dev
 # Run it on a quiet machine. The first line installs promptfoo, and needs root: see benchmarks/peer.
 bench: $(READY)-dev
 	$(COMPILE)
-	benchmarks/peer $(BIN)/python benchmarks/throughput.py --rounds 3
-	$(BIN)/python benchmarks/regrade.py
-	$(BIN)/python benchmarks/transfer.py
-	$(BIN)/python benchmarks/pages.py
+	benchmarks/peer $(BIN)/python benchmarks/throughput.py
+	$(BIN)/python benchmarks/whole_run.py
 	$(BIN)/python benchmarks/previews.py
 	$(BIN)/python benchmarks/review.py
 	$(BIN)/python benchmarks/compare.py
+	$(BIN)/python benchmarks/compare.py --team
+	$(BIN)/python benchmarks/million.py
+	$(BIN)/python benchmarks/million.py --team
+	$(BIN)/python benchmarks/team.py
+	$(BIN)/python benchmarks/shapes.py
 	$(BIN)/python benchmarks/checks.py
 	$(BIN)/python benchmarks/coverage.py
 	$(BIN)/python benchmarks/gates.py

@@ -48,6 +48,7 @@ class Installation(ExitStack):
 
     def __init__(self, *, team: bool = False) -> None:
         super().__init__()
+        self.database = "PostgreSQL" if team else "SQLite"
         self.folder = Path(self.enter_context(tempfile.TemporaryDirectory()))
         self.env = os.environ | {"EVALSITE_HOME": str(self.folder / "home")}
         if team:

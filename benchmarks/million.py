@@ -9,9 +9,8 @@ import argparse
 import random
 
 from driving import PANEL, Installation, Reviewer, milliseconds, report
-from pages import write_config
+from matrix_workload import COLUMNS, write_config
 
-COLUMNS = 4
 TRIES = 40
 RUN = 2
 FILTERS = {
@@ -79,9 +78,9 @@ def main():
     parser.add_argument("--team", action="store_true", help="On PostgreSQL and Redis.")
     options = parser.parse_args()
     with Installation(team=options.team) as site:
-        print("PostgreSQL" if options.team else "SQLite")
+        print(f"A large run, on {site.database}")
         for cells in (options.cells // 10, options.cells):
-            config = write_config(site.folder, cells, COLUMNS, 1)
+            config = write_config(site.folder, cells)
             print(
                 f"  eval, {cells:9,} cells{site.run('eval', '-c', config, '--no-table')}",
                 flush=True,

@@ -4,18 +4,11 @@ python benchmarks/previews.py
 """
 
 import json
-import os
-import re
 import statistics
-import subprocess
-import sys
-import tempfile
 import time
-from pathlib import Path
 
-import httpx
+from driving import Installation
 
-EVALSITE = str(Path(sys.executable).with_name("evalsite"))
 TEXT = "Thank you for waiting. Order {} left our warehouse today, and is due on Friday. " * 3
 
 
@@ -41,13 +34,7 @@ def start_run(api, tests, repeat=1):
     return api.post("runs/", json={"config": json.dumps(config)}).json()["id"]
 
 
-def measure(link, token):
-    site = re.match(r"http://[^/]+", link)[0]
-    api = httpx.Client(
-        base_url=f"{site}/api/v1/", headers={"Authorization": f"Bearer {token}"}, timeout=120
-    )
-    browser = httpx.Client(base_url=site, follow_redirects=True, timeout=120)
-    browser.get(link)
+def measure(api, browser):
     rubric = api.post("rubrics/", json={"name": "bench", "draft": content("Friday")}).json()
     here = f"rubrics/{rubric['id']}/"
     release = {"reason": "First", "bar_moved": False, "seen": rubric["seen"]}
@@ -71,19 +58,7 @@ def measure(link, token):
         print(f"{label}: median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms")
 
 
-def main():
-    with tempfile.TemporaryDirectory() as home:
-        options = {"env": os.environ | {"EVALSITE_HOME": home}, "text": True}
-        command = [EVALSITE, "serve", "--port", "0"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as server:
-            try:
-                links = (re.search(r"http\S+/sign-in/\S+", line) for line in server.stdout)
-                link = next(filter(None, links))[0]
-                token = subprocess.check_output([EVALSITE, "token", "admin"], **options)
-                measure(link, token.strip())
-            finally:
-                server.terminate()
-
-
 if __name__ == "__main__":
-    main()
+    with Installation() as site:
+        site.serve()
+        measure(site.api, site.browser())

@@ -13,7 +13,7 @@ import threading
 import time
 from pathlib import Path
 
-from pages import write_config
+from matrix_workload import write_config
 
 # From the key to the first frame that shows the next item.
 NEXT_ITEM = """() => new Promise((done) => {
@@ -53,7 +53,7 @@ def key_to_next_item(person, sample):
 
 
 def main(home, cells):
-    config = write_config(home, cells, columns=4, repeat=1)
+    config = write_config(home, cells)
     subprocess.run([sys.executable, "-m", "evalsite", "eval", "-c", config], capture_output=True)
 
     import django

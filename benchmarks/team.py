@@ -17,8 +17,8 @@ from pathlib import Path
 
 import psycopg
 from driving import PANEL, Installation, Reviewer, milliseconds, mock_model, report
-from million import COLUMNS, FILTERS
-from pages import write_config
+from matrix_workload import write_config
+from million import FILTERS
 from workload import write_workload
 
 PEOPLE = 50
@@ -46,12 +46,12 @@ def browse(browser, choose, first_cell):
 def people_during_a_run():
     """Half browse, and half label. Any failed request ends the benchmark."""
     with Installation(team=True) as site:
-        site.run("eval", "-c", write_config(site.folder, EARLIER_CELLS, COLUMNS, 1))
+        site.run("eval", "-c", write_config(site.folder, EARLIER_CELLS))
         site.serve()
         first_cell = site.api.get("runs/1/cells/").json()["results"][0]["id"]
         sample = site.api.post("runs/1/samples/", json={"size": 2_000}).json()["id"]
         browsers = [site.browser(f"person{number}", "editor") for number in range(PEOPLE)]
-        config = write_config(site.folder, LARGE_CELLS, COLUMNS, 1)
+        config = write_config(site.folder, LARGE_CELLS)
         site.enter_context(site.started("eval", "-c", config, "--queue", stderr=subprocess.DEVNULL))
         site.wait_for(2, "running")
         for pause in PAUSE_SECONDS:
