@@ -19,6 +19,7 @@ from evalsite.reports.models import Decision, Pin
 from evalsite.review.models import Dispute, Label
 from evalsite.runs import deletion, replies
 from evalsite.runs.models import IDS_A_RUN, Adjudication, CachedReply, Run
+from evalsite.runs.regrading.lineage import is_being_read
 from evalsite.traces import inbox
 from evalsite.traces.models import ReceivedSpan
 
@@ -42,7 +43,7 @@ def prune_runs(
         # Asked afresh for each, since people go on working during a long prune.
         if run := runs.select_related("suite").filter(pk=pk).first():
             found = (why for n, why in enumerate(reasons) if getattr(run, f"spared_{n}"))
-            reason = next(found, "")
+            reason = "under way" if is_being_read(run) else next(found, "")
             if not reason and not dry:
                 deletion.delete(run)
             yield run, reason
@@ -74,10 +75,9 @@ def _reasons_to_spare() -> dict[str, Any]:
         if relation.on_delete in (models.PROTECT, models.RESTRICT):
             holders = relation.related_model._base_manager.filter(**{relation.field.name: this})
             protected |= Q(Exists(holders))
-    shown, unfinished = ~Q(state=Run.State.STORING), [*Run.ACTIVE, Run.State.STORING]
+    shown = ~Q(state=Run.State.STORING)
     return {
-        "under way": Q(state__in=Run.ACTIVE)
-        | Exists(Run.objects.filter(regraded_from=this, state__in=unfinished)),
+        "under way": Q(state__in=Run.ACTIVE),
         "a baseline, now or before": shown & Exists(Pin.objects.filter(run=this)),
         "gated": shown & Exists(Decision.objects.filter(Q(run=this) | Q(baseline=this))),
         "in use elsewhere": protected,

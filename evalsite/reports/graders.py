@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import json
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -127,11 +127,17 @@ def _settings(run: Run) -> dict[int, dict[str, str]]:
 def _assertions(run: Run, lists: set[str]) -> dict[str, dict[str, Any]]:
     parsed = {text: json.loads(text) for text in lists}
     wanted, specs = iter({digest for each in parsed.values() for digest in each}), {}
-    while some := list(islice(wanted, _DIGESTS_A_QUERY)):
+    while some := list(itertools.islice(wanted, _DIGESTS_A_QUERY)):
         for digest, text in _definitions(run).filter(digest__in=some).values_list("digest", "text"):
             spec = json.loads(text)
             specs[digest] = content_key(_essence(_unlabelled(spec))), spec
-    return {text: dict(specs[each] for each in digests) for text, digests in parsed.items()}
+    return {text: _numbered(specs[each] for each in digests) for text, digests in parsed.items()}
+
+
+def _numbered(keyed: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    """One that is listed twice counts twice towards a score."""
+    seen: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
+    return {f"{key} {next(seen[key])}": spec for key, spec in keyed}
 
 
 def _wording(spec: dict[str, Any]) -> str:

@@ -18,7 +18,7 @@ from evalsite.runs.library import library_of
 from evalsite.runs.models import Batch, Mark, Run
 from evalsite.runs.needs import obstacle_to_untrusted_work
 from evalsite.runs.planning import add_batches, lanes_for, store_run
-from evalsite.runs.regrading.lineage import lineage_of
+from evalsite.runs.regrading.lineage import is_being_read, lineage_of
 from evalsite.runs.rollups import BROKEN
 from evalsite.runs.wakeups import wake_workers
 
@@ -138,7 +138,7 @@ def delete_run(*, run: Run, actor: User) -> None:
     require(actor, run.project_id, Ability.EDIT)
     if run.state in Run.ACTIVE and not run.interrupted:
         raise Refused(_("Cancel this run before you delete it."))
-    if run.regrades.filter(state__in=Run.ACTIVE).exists():
+    if is_being_read(run):
         raise Refused(_("A re-grade is still reading this run's outputs. Wait for it to end."))
     for model in dict.fromkeys(each.related_model for each in Run._meta.related_objects):
         # The apps above this one say what must not be lost along with a run.

@@ -174,8 +174,10 @@ def _quantity(match: re.Match[str], decimal_comma: bool) -> Quantity:
 
 def _amount(match: re.Match[str], decimal_comma: bool) -> Fraction:
     if match["english"]:
-        parts = _PARTS.get((match["ordinal"] or "")[:3].lower(), 1)
-        return Fraction(numerals.english_number(match["english"])) / parts
+        count, part = numerals.english_number(match["english"]), (match["ordinal"] or "").lower()
+        if count >= 20 and part and not part.endswith("s"):  # "Twenty-third" is a rank.
+            raise ValueError
+        return Fraction(count) / _PARTS.get(part[:3], 1)
     if match["chinese"]:
         above = numerals.chinese_number(match["chinese"])
         below = numerals.chinese_number(match["parts"]) if match["parts"] else 1
@@ -195,7 +197,7 @@ def _amount(match: re.Match[str], decimal_comma: bool) -> Fraction:
 
 def _decimal(digits: str, decimal_comma: bool) -> Fraction:
     """The locale decides only what could be read both ways, as 1.234 can."""
-    digits = digits.replace(" ", "").replace("'", "")
+    digits = re.sub(r" |'(?=\d{3}(?!\d))", "", digits)  # 5'000 is Swiss, and 5'10 a height.
     for group, point in (".,", ",.") if decimal_comma else (",.", ".,"):
         grouped = rf"[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}"
         if re.fullmatch(rf"-?(?:{grouped}|\d*)(?:[{point}]\d+)?", digits):

@@ -89,6 +89,8 @@ NUMERIC_FAILS = [
     (0.25, "0.25%", "25"),
     (6, "one two three", "one five-dollar bill", "two point six"),
     (103, "nineteen eighty-four"),
+    (40, "one hundred twenty-third"),
+    (510, "5'10"),
     (10**6, "half a million"),
     (5, "3,5", ".5", "5.5", "五十"),
     ("$18", "€18", "18 kg"),

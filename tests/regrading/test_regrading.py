@@ -1,6 +1,7 @@
 """A re-grade pays only for what changed, and ends as a whole new run would."""
 
 import json
+from datetime import timedelta
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -11,6 +12,7 @@ from evalsite.configs.loader import load_files, load_text
 from evalsite.configs.plan import ConfigError
 from evalsite.configs.prompts import inline_prompt
 from evalsite.configs.providers import provider_spec
+from evalsite.operations import pruning
 from evalsite.runs import control, deletion
 from evalsite.runs.adjudications import adjudicate
 from evalsite.runs.models import Cell
@@ -281,6 +283,18 @@ def test_a_deleted_source_stops_it_and_calls_no_writer(connected, project, edito
     deletion.delete(source)
     connected.counts.clear()
     assert (work(run).state, connected.counts) == ("stopped", {})
+
+
+def test_a_source_stays_while_a_new_column_reads_it(project, editor):
+    source = run_config(config(RULE, provider="echo"), project)
+    with proposals.with_column(source, inline_prompt("hi"), provider_spec("echo")) as draft:
+        run = starting.start(draft, editor)
+    with pytest.raises(control.Refused, match="still reading"):
+        control.delete_run(run=source, actor=editor)
+    spared = dict(pruning.prune_runs(timedelta(0), project=None, dry=True))
+    assert spared[source] == "under way"
+    work(run)
+    control.delete_run(run=source, actor=editor)
 
 
 def test_a_new_column_calls_models_only_for_itself(connected, project, editor):

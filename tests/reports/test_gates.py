@@ -287,6 +287,11 @@ def test_a_derived_metric_follows_overruled_checks(project, editor):
     assert gate(heir, whole).verdict == "pass"
 
 
+def test_a_check_that_is_listed_twice_hides_no_drop(project):
+    baseline, run = (run_of(project, [case(0, "p") | {"assert": [CHECK] * n}]) for n in (1, 2))
+    assert gate(run, NO_DROP, baseline=baseline.pk).verdict == "inconclusive"
+
+
 def test_a_test_that_kept_only_its_id_hides_no_drop(project):
     baseline, reordered, easier = (
         run_of(project, [case(0, "p", id="refund", vars=variables)])

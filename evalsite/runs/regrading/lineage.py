@@ -7,7 +7,7 @@ from bisect import bisect_right
 import msgspec
 from msgspec import Struct
 
-from evalsite.runs.models import Run
+from evalsite.runs.models import Run, StoredSetup
 
 
 class Lineage(Struct):
@@ -34,6 +34,13 @@ def lineage_of(run: Run) -> Lineage | None:
 def store_lineage(run: Run, lineage: Lineage) -> None:
     run.stored_setup.lineage = msgspec.to_builtins(lineage)
     run.stored_setup.save(update_fields=["lineage"])
+
+
+def is_being_read(run: Run) -> bool:
+    """By an unfinished run that takes its outputs."""
+    unfinished = StoredSetup.objects.filter(run__state__in=Run.ACTIVE)
+    lineages = unfinished.exclude(lineage=None).values_list("lineage", flat=True)
+    return any(msgspec.convert(each, Lineage).source_id == run.pk for each in lineages)
 
 
 def source_of(run: Run, lineage: Lineage) -> Run | None:
