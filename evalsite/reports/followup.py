@@ -6,6 +6,8 @@ from evalsite.reports.models import Decision, PolicyVersion, Webhook
 from evalsite.reports.scans import CELLS_WORTH_KEEPING, kept_scan
 from evalsite.runs.models import Run
 
+_MOST_CELLS_SCANNED = 250_000  # A scan is held in memory, and a run's own memory must not grow.
+
 
 def after_run(run: Run) -> None:
     if Webhook.objects.filter(project_id=run.project_id).exists():
@@ -17,5 +19,5 @@ def after_run(run: Run) -> None:
         from evalsite.reports.decisions import gate_finished_run
 
         gate_finished_run(run)
-    if run.cell_count >= CELLS_WORTH_KEEPING:
+    if CELLS_WORTH_KEEPING <= run.cell_count <= _MOST_CELLS_SCANNED:
         kept_scan(run)  # So that its first comparison is quick.

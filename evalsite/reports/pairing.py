@@ -16,9 +16,10 @@ from evalsite.fields import restored_json
 from evalsite.reports.graders import GraderChanges, grader_changes
 from evalsite.reports.phrases import gettext as _
 from evalsite.reports.phrases import joined
-from evalsite.reports.scans import NOTHING, raw_rows, rows_of
+from evalsite.reports.scans import NOTHING, rows_of
 from evalsite.reports.shapes import PASS_RATE
 from evalsite.reports.sheets import Sheet, column_names
+from evalsite.runs import bulk
 from evalsite.runs.models import Column
 from evalsite.stats.rates import Tally
 
@@ -119,6 +120,6 @@ class Pairing:
 
 def _vars_of(sheet: Sheet) -> list[int]:
     """For each test, a hash that leaves out the order of its vars."""
-    rows = raw_rows(rows_of(sheet.run).values_list("vars"))
+    rows = bulk.stream(rows_of(sheet.run).values_list("vars"))
     hashes = [hash(repr(sorted(restored_json(text).items()))) for (text,) in rows]
     return [hashes[row] for row in sheet.first_rows]

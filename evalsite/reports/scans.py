@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 from django.core.exceptions import ValidationError
-from django.db import connection
 from django.db.models import QuerySet
 from msgspec import Struct
 
 from evalsite.fields import restored_json
 from evalsite.reports.memos import remembered
 from evalsite.reports.phrases import gettext as _
+from evalsite.runs import bulk
 from evalsite.runs.models import Cell, Row, Run
 from evalsite.stats.rates import Tally
 
@@ -38,10 +36,15 @@ class Outcome(Struct, eq=False, gc=False):
 
 
 _MISSING, _NOT_PLANNED = 0, 1  # The first two ways.
+_FIRST_OUTCOMES: dict[tuple[Any, ...], int] = {
+    ("error", "error", False, True): _MISSING,
+    ("", ""): _NOT_PLANNED,
+}
+_WAYS_REMEMBERED = 20_000  # With more, scores are continuous and seldom repeat.
 
 
 class Scan(Struct):
-    """Cells with the same outcome and the same scores share a numbered way."""
+    """Cells with the same outcome and the same scores mostly share a numbered way."""
 
     keys: list[str] = []  # With `test_graders`, it has an entry for each test.
     graders: list[Graders] = []
@@ -54,19 +57,6 @@ class Scan(Struct):
     machine_scores: list[tuple[int, Scores]] = []  # Of ways in which a check was overruled.
     missing_cells: int = 0
     stray_cells: int = 0
-
-
-def raw_rows(found: QuerySet[Any, Any]) -> Iterator[Any]:
-    """As the database has them, with no field's decoding: several times as fast."""
-    return chain.from_iterable(_raw_pages(found))
-
-
-def _raw_pages(found: QuerySet[Any, Any]) -> Iterator[list[Any]]:
-    with connection.cursor() as cursor:
-        cursor.execute(*found.query.sql_with_params())
-        # Small pages are freed before they can set off the garbage collector.
-        while rows := cursor.fetchmany(250):
-            yield rows
 
 
 def rows_of(run: Run) -> QuerySet[Row]:
@@ -90,7 +80,7 @@ def _read_rows(run: Run, scan: Scan) -> None:
     places: dict[int, int] = {}
     graders: dict[Graders, int] = {}
     fields = ("test_index", "key", "settings_digest", "assertion_digests")
-    for test, key, settings, assertions in raw_rows(rows_of(run).values_list(*fields)):
+    for test, key, settings, assertions in bulk.stream(rows_of(run).values_list(*fields)):
         if test not in places:
             places[test] = len(places)
             scan.keys.append(key)
@@ -109,42 +99,44 @@ def _read_cells(run: Run, scan: Scan) -> None:
     ways: dict[tuple[Any, ...], int] = {}
     fields = ("id", "status", "machine_status", "adjudication_id", "low", "high", "facts")
     cells = Cell.objects.filter(id__range=(first_id, first_id + len(slots) - 1))
-    for page in _raw_pages(cells.values_list(*fields)):
-        stored += len(page)
-        for cell_id, status, machine, decision, low, high, facts in page:
-            # Facts begin with `usage`, which is flat, and is all that sets most cells apart.
-            rest = facts.partition("}")[2] if facts.startswith('{"usage":{') else facts
-            way = status, machine, decision is not None, low, high, rest
-            slots[cell_id - first_id] = ways.setdefault(way, len(ways) + 2)
+    outcomes = dict(_FIRST_OUTCOMES)
+    scan.way_outcomes = [_MISSING, _NOT_PLANNED]
+    for cell_id, status, machine, decision, low, high, facts in bulk.stream(
+        cells.values_list(*fields)
+    ):
+        stored += 1
+        # Facts begin with `usage`, which is flat, and is all that sets most cells apart.
+        rest = facts.partition("}")[2] if facts.startswith('{"usage":{') else facts
+        way = status, machine, decision is not None, low, high, rest
+        if (number := ways.get(way)) is None:
+            if len(ways) > _WAYS_REMEMBERED:
+                ways.clear()
+            number = ways[way] = _add_way(way, outcomes, scan)
+        slots[cell_id - first_id] = number
+    scan.outcomes = [Outcome(*each) for each in outcomes]
     if run.cell_count < len(slots):
-        for row, (planned,) in enumerate(raw_rows(rows_of(run).values_list("columns"))):
+        for row, (planned,) in enumerate(bulk.stream(rows_of(run).values_list("columns"))):
             for column in set(range(width)).difference(json.loads(planned)) if planned else ():
                 slots[row * width + column] = _NOT_PLANNED
-    _read_ways(ways, scan)
     scan.cell_ways = [slots[column::width] for column in range(width)]
     in_place = len(slots) - slots.count(_MISSING) - slots.count(_NOT_PLANNED)
     scan.missing_cells, scan.stray_cells = run.cell_count - in_place, stored - in_place
 
 
-def _read_ways(ways: dict[tuple[Any, ...], int], scan: Scan) -> None:
-    outcomes: dict[tuple[Any, ...], int] = {
-        ("error", "error", False, True): _MISSING,
-        ("", ""): _NOT_PLANNED,
-    }
-    scan.way_outcomes = [_MISSING, _NOT_PLANNED]
-    for (status, machine, overridden, low, high, rest), way in ways.items():
-        facts = restored_json(rest if rest.startswith("{") else '{"usage":null' + rest)
-        scores = _scores(facts, low, high)
-        for name, score in scores.items():
-            ways_with_it, values = scan.scores.get(name) or scan.scores.setdefault(name, ([], []))
-            ways_with_it.append(way)
-            values.append(score)
-        if graded := facts.get("graded"):
-            scan.machine_scores.append((way, _scores(graded["facts"], *graded["scores"][1:])))
-        broken, gaps = "broken" in facts or machine == "error", None in scores.values()
-        outcome = status, machine, overridden, broken, "unchecked" in facts, tuple(scores), gaps
-        scan.way_outcomes.append(outcomes.setdefault(outcome, len(outcomes)))
-    scan.outcomes = [Outcome(*each) for each in outcomes]
+def _add_way(way: tuple[Any, ...], outcomes: dict[tuple[Any, ...], int], scan: Scan) -> int:
+    status, machine, overridden, low, high, rest = way
+    facts = restored_json(rest if rest.startswith("{") else '{"usage":null' + rest)
+    number, scores = len(scan.way_outcomes), _scores(facts, low, high)
+    for name, score in scores.items():
+        ways_with_it, values = scan.scores.get(name) or scan.scores.setdefault(name, ([], []))
+        ways_with_it.append(number)
+        values.append(score)
+    if graded := facts.get("graded"):
+        scan.machine_scores.append((number, _scores(graded["facts"], *graded["scores"][1:])))
+    broken, gaps = "broken" in facts or machine == "error", None in scores.values()
+    outcome = status, machine, overridden, broken, "unchecked" in facts, tuple(scores), gaps
+    scan.way_outcomes.append(outcomes.setdefault(outcome, len(outcomes)))
+    return number
 
 
 def _scores(facts: dict[str, Any], low: float, high: float) -> Scores:

@@ -11,8 +11,9 @@ from django.core.exceptions import ValidationError
 from evalsite.fields import restored_json
 from evalsite.reports.pairing import no_such
 from evalsite.reports.phrases import gettext as _
-from evalsite.reports.scans import raw_rows, rows_of
+from evalsite.reports.scans import rows_of
 from evalsite.reports.sheets import Sheet
+from evalsite.runs import bulk
 from grading.jsontext import as_text
 
 _KEYS_SUGGESTED = 200
@@ -31,7 +32,7 @@ def _comparable(value: Any) -> set[str]:
 
 def field_of_tests(sheet: Sheet, field: str) -> Iterator[dict[str, Any]]:
     """Each test's `metadata` or `vars`, in the sheet's order."""
-    texts = (text for (text,) in raw_rows(rows_of(sheet.run).values_list(field)))
+    texts = (text for (text,) in bulk.stream(rows_of(sheet.run).values_list(field)))
     wanted = set(sheet.first_rows)
     return (restored_json(text) for row, text in enumerate(texts) if row in wanted)
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from django.db import connection
 from django.db.models import Case, F, Q, QuerySet, When
 
 from evalsite.review.models import Stratum
+from evalsite.runs import bulk
 from evalsite.runs.facts import holds, settled_by_a_person
 from evalsite.runs.models import Cell, Run
 from evalsite.stats import corrected
@@ -48,11 +48,9 @@ def cells_by_kind(
     parts = [Cell.objects.filter(id__range=run.id_range)] if cell_ids is None else among(cell_ids)
     found: dict[int, list[int]] = defaultdict(list)
     for cells in parts:
-        query = cells.order_by("id").values_list("id", F("column_index") * _KINDS + _KIND).query
-        with connection.cursor() as cursor:  # The ORM's own reading would take as long again.
-            cursor.execute(*query.sql_with_params())
-            for cell_id, group in cursor.fetchall():
-                found[group].append(cell_id)
+        grouped = cells.order_by("id").values_list("id", F("column_index") * _KINDS + _KIND)
+        for cell_id, group in bulk.stream(grouped):
+            found[group].append(cell_id)
     return {divmod(group, _KINDS): members for group, members in found.items()}
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, starmap
 from operator import attrgetter, itemgetter
@@ -111,6 +111,16 @@ def fetch(wanted: models.QuerySet[Any]) -> list[Any]:
             rows += _by_column(wanted.model, some, _from_store)
     # Sorted here: given many stretches of keys and an order, SQLite scans the whole table.
     return sorted(rows, key=itemgetter(0))
+
+
+def stream(wanted: models.QuerySet[Any, Any]) -> Iterator[Any]:
+    """Any number of rows as the database has them, with no field's decoding."""
+    # Few enough to be freed before they set off the garbage collector, unless each is a round trip.
+    size = _ROWS_AT_ONCE if connection.vendor == "sqlite" else 10 * _ROWS_AT_ONCE
+    with connection.chunked_cursor() as cursor:
+        cursor.execute(*wanted.query.sql_with_params())
+        while rows := cursor.fetchmany(size):
+            yield from rows
 
 
 def fetch_objects(wanted: models.QuerySet[M]) -> list[M]:
