@@ -8,6 +8,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
 DEFAULT_PORT = 8000
+TOKEN_VARIABLE = "EVALSITE_TOKEN"
 
 
 def data_folder() -> Path:
@@ -35,9 +36,14 @@ def secret_key(home: Path) -> str:
     return path.read_text()
 
 
+def team_url() -> str | None:
+    """With a token for it, EVALSITE_URL names the team's server and not this installation."""
+    return os.environ.get("EVALSITE_URL") if os.environ.get(TOKEN_VARIABLE) else None
+
+
 def site_url() -> str:
     """Where people open this installation: as configured, else where it last served."""
-    if given := os.environ.get("EVALSITE_URL"):
+    if (given := os.environ.get("EVALSITE_URL")) and not team_url():
         return given.rstrip("/")
     path = data_folder() / "address"
     return path.read_text() if path.exists() else f"http://127.0.0.1:{DEFAULT_PORT}"

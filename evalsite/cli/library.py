@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,7 +11,8 @@ import click
 import msgspec
 
 from evalsite.cli.common import one_line, warn
-from evalsite.cli.pushing import TOKEN_VARIABLE, Server, refusal_in, server_at
+from evalsite.cli.pushing import Server, refusal_in, server_at
+from evalsite.home import team_url
 
 if TYPE_CHECKING:
     from evalsite.configs.library import Library
@@ -51,7 +51,7 @@ def team_server() -> Server | None:
     context = click.get_current_context()
     if pushed_to := context.params.get("server"):
         return pushed_to
-    if (url := os.environ.get("EVALSITE_URL")) and os.environ.get(TOKEN_VARIABLE):
+    if url := team_url():
         return server_at(context, click.Option(["--url"]), url)
     return None
 

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import click
 
 from evalsite.cli.common import one_line
+from evalsite.home import TOKEN_VARIABLE
 
 if TYPE_CHECKING:
     import httpx
@@ -20,9 +21,9 @@ if TYPE_CHECKING:
     from evalsite.runs.filters import Filter
     from evalsite.runs.models import Run
 
-TOKEN_VARIABLE = "EVALSITE_TOKEN"
 PAUSES = (0.5, 1, 2, 4, 8)  # Seconds between tries.
 _LONGEST_PAUSE = 60
+_FROM_THE_ENVIRONMENT = "$EVALSITE_URL"  # What `--push` stands for when it has no value.
 PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
@@ -40,6 +41,8 @@ def server_at(_: click.Context, __: click.Parameter, url: str | None) -> Server 
     """A slip shows before the run is paid for."""
     if url is None:
         return None
+    if url == _FROM_THE_ENVIRONMENT and not (url := os.environ.get("EVALSITE_URL")):
+        raise click.BadParameter("give the site's address, or set EVALSITE_URL.")
     if not _is_site_address(url):  # It is not repeated, as it may hold a password.
         raise click.BadParameter("give the site's address alone, such as https://evals.example.")
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
@@ -62,9 +65,11 @@ def _is_site_address(url: str) -> bool:
 push_option = click.option(
     "--push",
     "server",
-    metavar="URL",
+    metavar="[URL]",
+    is_flag=False,
+    flag_value=_FROM_THE_ENVIRONMENT,
     callback=server_at,
-    help=f"Send the results to this server, with the token in {TOKEN_VARIABLE}.",
+    help=f"Send the results to this server, or EVALSITE_URL's, with the token in {TOKEN_VARIABLE}.",
 )
 
 

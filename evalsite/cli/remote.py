@@ -12,14 +12,8 @@ import click
 from evalsite.cli.common import one_line
 from evalsite.cli.library import team_server
 from evalsite.cli.provenance import commit_and_branch
-from evalsite.cli.pushing import (
-    PASSING_STATUSES,
-    PAUSES,
-    TOKEN_VARIABLE,
-    Server,
-    refusal_in,
-    server_at,
-)
+from evalsite.cli.pushing import PASSING_STATUSES, PAUSES, Server, refusal_in, server_at
+from evalsite.home import TOKEN_VARIABLE
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 _RUNS_SEARCHED = 20

@@ -41,7 +41,12 @@ def test_ci_fetches_from_the_teams_server(installation, installation_template, t
         return ci.run("rubric", "import", "tone.yaml", "--publish", "From git", *flags)
 
     assert publish("day").stdout == "Tone@1\n"
-    assert "2 passed, 1,001 failed" in ci.run("eval", "-c", "config.json").stdout
+    printed = ci.run("eval", "--push", "-c", "config.json").stdout
+    assert "2 passed, 1,001 failed" in printed
+    # The server numbers its runs apart from this machine, so only the pushed run links to it.
+    assert [line for line in printed.splitlines() if server.url in line] == [
+        f"Pushed: {server.url}/runs/1/"
+    ]
     assert "comes out wrong" in publish("night").stderr
     assert publish("night", "--yes").stdout == "Tone@2\n"
     checked = ci.run("validate", "-c", "config.json")
