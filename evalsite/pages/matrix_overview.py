@@ -58,6 +58,9 @@ def overview(view: MatrixView) -> dict[str, Any]:
 
 def lead_sentences(view: MatrixView) -> tuple[str, str]:
     """A headline and what backs it."""
+    overall = view.summary.overall
+    if overall.cells and overall.counted("decided").get("nobody") == overall.cells:
+        return _("Nothing was checked"), _("These outputs count as passes until they are graded.")
     lead = lead_of(view.run, view.summary, view.shown)
     if lead is None:
         return _("No results yet"), _("Columns are compared as their cells are graded.")

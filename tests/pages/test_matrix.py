@@ -52,6 +52,7 @@ LEADS = {
         1,
         "new and old are too close to call",
     ),
+    "no check is no evidence": ([case("", "x"), case("", "y")], 1, "Nothing was checked"),
     "no test in common": (
         [{**test, "prompts": [name]} for name in ("old", "new") for test in only("old", 2)],
         1,
