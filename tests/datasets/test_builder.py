@@ -87,6 +87,16 @@ def test_uploaded_outputs_take_a_rubric(connected, project, editor, editor_clien
     assert connected.counts == {"judge": 1}
 
 
+@pytest.mark.parametrize(("title", "warned"), [("reference", False), ("topic", True)])
+def test_a_rubric_that_reads_a_missing_column_says_so_before_it_is_paid_for(
+    connected, project, editor, editor_client, rubric, title, warned
+):
+    file = Source(f"question,{title},output\nWhen?,day,good day\n".encode(), "o.csv")
+    source = import_upload(project_id=project.pk, actor=editor, source=file, choices=Choices()).run
+    page = editor_client.get(f"/runs/{source.pk}/regrade/").content.decode()
+    assert ("This rubric reads “reference”" in page) == warned
+
+
 def test_a_runs_chat_and_tests_are_built_on(connected, project, editor_client):
     chat = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "{{answer}}"}]
     run = run_of(project, config(DAY) | {"prompts": [{"label": "Kind", "raw": json.dumps(chat)}]})
