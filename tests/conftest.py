@@ -42,15 +42,19 @@ def pytest_unconfigure():
 
 def pytest_collection_modifyitems(config, items):
     if TEAM:
-        config.hook.pytest_deselected(items=[item for item in items if not uses_database(item)])
-        items[:] = filter(uses_database, items)
+        config.hook.pytest_deselected(items=[item for item in items if not may_differ(item)])
+        items[:] = filter(may_differ, items)
     for item in items:
         case = item.callspec.params.get("case") if hasattr(item, "callspec") else None
         if RUBY_ASSERTION.search(repr(case)):
             item.add_marker(needs("ruby"))
 
 
-def uses_database(item):
+def may_differ(item):
+    """On PostgreSQL. What a browser does, and whom a page refuses, are the same there."""
+    visitor = item.callspec.params.get("visitor") if hasattr(item, "callspec") else None
+    if "browser" in item.fixturenames or visitor not in (None, "admin"):
+        return False
     return bool(item.get_closest_marker("django_db") or DATABASE_FIXTURES & set(item.fixturenames))
 
 

@@ -19,6 +19,7 @@ for name in [name for name in os.environ if OUTSIDE.search(name)]:
 
 temporary_home = tempfile.TemporaryDirectory(prefix="evalsite-tests-")
 os.environ["EVALSITE_HOME"] = temporary_home.name
+os.environ["WEB_CONCURRENCY"] = "2"
 if TEAM:
     os.environ["EVALSITE_DATABASE_URL"] = f"postgres://postgres@127.0.0.1:{free_port()}/evalsite"
     os.environ["EVALSITE_BROKER_URL"] = f"redis://127.0.0.1:{free_port()}/0"
