@@ -13,6 +13,7 @@ pytest_plugins = [
 ]
 
 DATABASE_FIXTURES = {"db", "transactional_db", "live_server", "installation_template"}
+SAME_ON_BOTH = ("tests/cli/test_config_cases.py", "tests/docs/", "tests/locale/")
 RUBY_ASSERTION = re.compile(r"'type': '(not-)?ruby'")
 
 
@@ -52,6 +53,8 @@ def pytest_collection_modifyitems(config, items):
 
 def may_differ(item):
     """On PostgreSQL. What a browser does, and whom a page refuses, are the same there."""
+    if item.nodeid.startswith(SAME_ON_BOTH):
+        return False
     visitor = item.callspec.params.get("visitor") if hasattr(item, "callspec") else None
     if "browser" in item.fixturenames or visitor not in (None, "admin"):
         return False
