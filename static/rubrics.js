@@ -87,14 +87,18 @@ document.addEventListener("htmx:beforeSwap", ({ detail }) => {
 });
 document.addEventListener("htmx:afterSwap", ({ target, detail }) => {
   nameRoles();
-  const added = document.querySelector("[data-new]");
-  added?.removeAttribute("data-new");
-  added?.querySelector(".criterion-fields :is(textarea, input), [name^=member]")?.focus();
   if (target === publishing && !publishing.open) publishing.showModal();
   if (detail.target !== preview) return;
   for (const { id, open } of sections) byId(id)?.toggleAttribute("open", open);
   clearTimeout(poll);
   if (preview.querySelector("[data-polls]")) poll = setTimeout(() => redraw(), 600);
+});
+
+// Not at the swap: until htmx has taken the new card in, what is typed there would not be saved.
+document.addEventListener("htmx:load", ({ target }) => {
+  const added = target.closest("[data-new]") ?? target.querySelector("[data-new]");
+  added?.removeAttribute("data-new");
+  added?.querySelector(".criterion-fields :is(textarea, input), [name^=member]")?.focus();
 });
 
 // If a swap takes away what had the focus, it goes to its like, or else to what held it.
