@@ -134,6 +134,7 @@ def test_cards_are_added_mended_and_moved_by_keyboard(visit, project, editor):
     page.keyboard.type("od)")
     page.keyboard.press("Alt+ArrowUp")
     page.keyboard.press("Alt+ArrowUp")
+    expect(page.locator(".criterion").first.get_by_label("Pattern", exact=True)).to_be_visible()
     expect(page.locator(".criterion").first).to_contain_text("fails 2 of 4")
     expect(page.get_by_label("Pattern", exact=True)).to_be_focused()
     press(page.locator(".criterion").first, "fails 2 of 4", "link")
