@@ -115,7 +115,7 @@ class Trial:
 
     def example_cases(self, content: Content, rows: Sequence[StoredRow]) -> dict[str, list[Case]]:
         """By criterion. Unless the rubric names a judge, theirs is that of the run's first test."""
-        usual = rows[0].test.settings.get("options", {}).get("provider") if rows else None
+        usual = rows[0].test.options.get("provider") if rows else None
         settings = {"options": {"provider": usual}}
         environment = Environment(judges=self.models.judges())
         cases = defaultdict(list)

@@ -27,7 +27,7 @@ class Memory:
             for name, output in self._stored[column, repeat].items()
             if output is not MISSING or self._reads(test, column, name)
         }
-        disabled = test.settings.get("options", {}).get("disableConversationVar")
+        disabled = test.options.get("disableConversationVar")
         if self._converses[column] and not disabled and "_conversation" not in test.vars:
             recalled["_conversation"] = list(self._turns[column, repeat, _conversation(test)])
         return recalled
@@ -35,7 +35,7 @@ class Memory:
     def remember(
         self, test: Test, column: int, repeat: int, prompt: str | None, output: Any
     ) -> None:
-        if name := test.settings.get("options", {}).get("storeOutputAs"):
+        if name := test.options.get("storeOutputAs"):
             self._stored[column, repeat][name] = MISSING if output is None else output
         if prompt is not None and output is not None:
             self._turns[column, repeat, _conversation(test)].append(_turn(prompt, output))
