@@ -22,7 +22,7 @@ from evalsite.runs.digests import content_key
 from evalsite.runs.exports.encoding import json_bytes
 from evalsite.runs.facts import MAX_NAME_LENGTH
 from evalsite.runs.models import IDS_A_RUN
-from evalsite.runs.needs import Needs
+from evalsite.runs.needs import Needs, RubricVars
 from evalsite.runs.rollups import metadata_mark
 from grading.jsontext import as_text
 
@@ -77,6 +77,7 @@ class Draft:
         setup = plan.setup
         content = [plan.source, setup.trusted, msgspec.to_builtins(setup.columns, enc_hook=str)]
         self._digest = blake2b(content_key(content).encode(), digest_size=16)
+        self._rubric_vars = RubricVars(setup)
         needs = Needs(setup, plan.secrets, connections, keys_optional=dry)
         needs.faults += tracing.plan_tracing(plan)
         try:
@@ -85,7 +86,7 @@ class Draft:
             self._spool.close()
             raise
         self.calls_out = needs.calls_out
-        self.warnings = [*plan.warnings, *needs.warnings]
+        self.warnings = [*plan.warnings, *needs.warnings, *self._rubric_vars.warnings]
 
     def __enter__(self) -> Draft:
         return self
@@ -152,6 +153,7 @@ class Draft:
 
     def _row(self, test: TestCase, repeats: int, chunk: Chunk) -> DraftRow:
         setup = self.plan.setup
+        self._rubric_vars.add(test)
         settings = settings_definition(test.settings)
         assertions = [assertion_definition(each) for each in test.assertions]
         for digest, text in (settings, *assertions):

@@ -1,4 +1,4 @@
-"""Which models and files a run needs, and whether it can have them. Nothing is called."""
+"""Which models, files and vars a run needs, and whether it can have them. Nothing is called."""
 
 from __future__ import annotations
 
@@ -9,14 +9,18 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from evalsite.configs.findings import suggestion
+from evalsite.configs.placeholders import map_texts, names_in
 from evalsite.configs.plan import Fault, Place, ProviderSpec, Setup, TestCase
 from evalsite.configs.providers import JUDGE_ROLES, provider_spec
 from evalsite.configs.rendering import setup_environment
+from evalsite.configs.rows import CONVERSATION
 from evalsite.configs.secrets import Secrets
 from evalsite.configs.untrusted import reads_machine
 from evalsite.providers.contract import Connection, MissingKey, Unusable
 from evalsite.providers.models import Models
 from evalsite.runs.models import RESULTS_A_CELL, AssertionResult, Definition, Row, Run
+from evalsite.runs.regrading.swaps import rubric_name
 from evalsite.runs.summaries import summary_of
 from grading import scripts
 from grading.assertions import Assertion, compile_json
@@ -46,6 +50,56 @@ def _calls_out(assertion: Assertion) -> bool:
         or scripts.is_script_file(str(each.spec.get("value")))
         for each in assertion.walk()
     )
+
+
+def vars_read_by(assertion: Assertion) -> list[str]:
+    """Those in its value, and in the values of its members."""
+    texts: list[str] = []
+    map_texts([each.spec.get("value") for each in assertion.walk()], texts.append)
+    return list(dict.fromkeys(name for text in texts for name in names_in(text)))
+
+
+@lru_cache(maxsize=4096)
+def _read_by_rubrics(assertion: Assertion) -> list[tuple[str, str]]:
+    """Each rubric's name, with a var that it reads."""
+    if rubric := rubric_name(assertion.spec):
+        return [(rubric, name) for name in vars_read_by(assertion)]
+    return [each for member in assertion.members for each in _read_by_rubrics(member)]
+
+
+class RubricVars:
+    """Finds the vars that a rubric reads, and that none of the tests which use it has."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._found: set[tuple[str, str]] = set()
+        self._missing: dict[tuple[str, str], TestCase] = {}
+
+    def add(self, test: TestCase) -> None:
+        if not self._setup.rubrics or self._setup.extensions:  # A hook may add any var.
+            return
+        for assertion in test.assertions:
+            for use in _read_by_rubrics(assertion):
+                if use not in self._found:
+                    if _may_have(test, use[1]):
+                        self._found.add(use)
+                    else:
+                        self._missing.setdefault(use, test)
+
+    @property
+    def warnings(self) -> Iterator[Fault]:
+        for (rubric, name), test in self._missing.items():
+            if (rubric, name) not in self._found:
+                problem = _(
+                    "The rubric “%(rubric)s” reads “%(name)s”, and the tests have no column of "
+                    "that name."
+                ) % {"rubric": rubric, "name": name}
+                yield Fault(Place(), f"{problem} {suggestion(name, list(test.vars))}".strip())
+
+
+def _may_have(test: TestCase, name: str) -> bool:
+    given = (*test.vars, *test.settings.get("outputVars", ()), CONVERSATION)
+    return name in given or "transformVars" in test.settings.get("options", {})
 
 
 class Needs:

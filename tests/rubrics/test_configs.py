@@ -55,6 +55,24 @@ def test_a_bad_name_is_a_fault(project, rubric, names, message):
         run_of(project, config(*({"type": "rubric", "value": name} for name in names)))
 
 
+UNSET = "The rubric “Tone” reads “topic”, and the tests have no column of that name."
+READS = {
+    "no test has it": ([{}, {}], [UNSET]),
+    "it is spelt otherwise": ([{"vars": {"Topic": "a"}}], [f"{UNSET} Did you mean `Topic`?"]),
+    "one test has it": ([{}, {"vars": {"topic": "a"}}], []),
+    "a script may add it": ([{"options": {"transformVars": "({topic: 'a'})"}}], []),
+    "an earlier test stores it": ([{"options": {"storeOutputAs": "topic"}}, {}], []),
+}
+
+
+@pytest.mark.parametrize(("tests", "expected"), READS.values(), ids=READS)
+def test_a_var_that_a_rubric_reads_and_no_test_has(project, editor_api, tests, expected):
+    new_rubric(project, {"type": "assert-set", "assert": [DAY | {"value": ["{{topic}}"]}]})
+    written = config({"type": "assert-set", "assert": [USES_IT]}, vars={"answer": "day"})
+    started = editor_api.post("/api/v1/runs/", {"config": json.dumps(written | {"tests": tests})})
+    assert started.json()["warnings"] == expected
+
+
 def test_a_rubric_stays_sandboxed_in_a_trusted_config(project, tmp_path, monkeypatch):
     monkeypatch.setenv("WORD", "day")
     reads = {"type": "equals", "value": "good {{env.WORD}}"}
