@@ -10,12 +10,15 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any
 
+from evalsite.configs.hooks import listeners
 from evalsite.configs.keys import GRADING_OPTIONS
 from evalsite.configs.plan import Setup, TestCase
 from evalsite.configs.providers import JUDGE_ROLES
+from evalsite.configs.reader import split_reference
 from grading import scripts
 from grading.assertions import Assertion
 
+HOOK = "hook:"  # Before the path of a file whose hook has a say in every test.
 _PROGRAM = re.compile("^(?:exec|python|ruby):")
 
 
@@ -27,12 +30,22 @@ class NotingGraderFiles:
 
     def __iter__(self) -> Iterator[TestCase]:
         seen, setup = set[str](), self._setup
+
+        def note(paths: set[str]) -> None:
+            seen.update(paths)
+            setup.grader_files |= {it: digest for it in paths if (digest := _digest(setup, it))}
+
+        note(_hook_files(setup))
         for test in self._tests:
-            for path in _files_of(test) - seen if setup.trusted else ():
-                seen.add(path)
-                if digest := _digest(setup, path):
-                    setup.grader_files[path] = digest
+            if setup.trusted and (paths := _files_of(test) - seen):
+                note(paths)
             yield test
+
+
+def _hook_files(setup: Setup) -> set[str]:
+    """What `beforeAll` does shows in the stored tests, and `afterAll` comes too late to grade."""
+    hooks = (*listeners("beforeEach", setup.extensions), *listeners("afterEach", setup.extensions))
+    return {HOOK + split_reference(each)[0] for each in hooks}
 
 
 def _files_of(test: TestCase) -> set[str]:
@@ -68,8 +81,10 @@ def files_in(value: Any, *, is_judge: bool = False) -> set[str]:
 
 
 def edited_files(old: Setup, new: Setup) -> list[str]:
+    """A hook that only one has counts too, since no test names it."""
     before, after = old.grader_files, new.grader_files
-    return sorted(path for path in before.keys() & after.keys() if before[path] != after[path])
+    edited = [path for path in before.keys() & after.keys() if before[path] != after[path]]
+    return sorted(edited + [it for it in before.keys() ^ after.keys() if it.startswith(HOOK)])
 
 
 def note_edits(setup: Setup) -> None:
@@ -81,6 +96,6 @@ def note_edits(setup: Setup) -> None:
 
 def _digest(setup: Setup, path: str) -> str | None:
     with suppress(OSError, ValueError):  # Such as a path that is a template.
-        if (file := Path(setup.folder, path)).is_file():
+        if (file := Path(setup.folder, path.removeprefix(HOOK))).is_file():
             return blake2b(file.read_bytes().replace(b"\r\n", b"\n"), digest_size=8).hexdigest()
     return None

@@ -92,6 +92,9 @@ def _graders(pairing: Pairing) -> Iterator[ConfigChange]:
         )
     for path in graders.files[:_MOST_LISTED]:
         yield ConfigChange("rubric", _("The file %s was edited") % wording.short(path, 200))
+    for path in graders.hooks[:_MOST_LISTED]:
+        text = _("The hooks in %s were edited, added or removed") % wording.short(path, 200)
+        yield ConfigChange("rubric", text)
     if graders.judges:
         yield ConfigChange("judge", _("The judges that answered"), *graders.judges)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from evalsite.configs.grader_files import files_in
+from evalsite.configs.grader_files import HOOK, files_in
 from evalsite.configs.keys import GRADING_OPTIONS
 from evalsite.reports.scans import Graders
 from evalsite.runs.digests import content_key
@@ -34,6 +34,7 @@ class GraderChanges:
     added: Counter[str] = field(default_factory=Counter)
     settings: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # Name, old, new.
     files: list[str] = field(default_factory=list)  # Edited, and named by some test's graders.
+    hooks: list[str] = field(default_factory=list)  # Their files: edited, added or removed.
     judges: tuple[str, str] | None = None  # The models that answered, if they differ.
 
     def __bool__(self) -> bool:
@@ -66,12 +67,14 @@ def grader_changes(
                 for key in here.keys() - there.keys():
                     found[_wording(here[key])] += count
                     differing.add((was, now))
+    changes.hooks = [each.removeprefix(HOOK) for each in files if each.startswith(HOOK)]
+    files = [each for each in files if not each.startswith(HOOK)]
     if naming := _definitions_naming(new, files):
         for was, now in set(tests.values()):
             if not naming.isdisjoint([now[0], *json.loads(now[1])]):
                 differing.add((was, now))
                 changes.files = files
-    changes.tests = {test for test, way in tests.items() if way in differing}
+    changes.tests = {test for test, way in tests.items() if changes.hooks or way in differing}
     if old != new and (was_by := _judges(old)) and (now_by := _judges(new)) and was_by != now_by:
         changes.judges = was_by, now_by
     return changes

@@ -241,6 +241,35 @@ def test_an_edit_to_a_judges_script_hides_no_drop(transactional_db, project, tmp
     assert gate(edited, NO_DROP, baseline=baseline.pk).verdict == "inconclusive"
 
 
+HOOK = "def %s(context, *_):\n    context['test']['assert'] *= %d\n    return context\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        (("beforeEach", 1), ("beforeEach", 1), "pass"),
+        (("beforeEach", 1), ("beforeEach", 2), "inconclusive"),
+        (None, ("beforeEach", 2), "inconclusive"),
+        (("beforeEach", 2), None, "inconclusive"),
+        (None, ("afterAll", 1), "pass"),
+    ],
+)
+def test_a_change_of_hooks_hides_no_drop(
+    transactional_db, project, tmp_path, before, after, verdict
+):
+    def run(hook):
+        written = config([case(0, "p")])
+        if hook:
+            (tmp_path / "hooks.py").write_text(HOOK % hook)
+            written["extensions"] = [f"file://hooks.py:{hook[0]}"]
+        return run_config(written, project, folder=tmp_path)
+
+    baseline, changed = run(before), run(after)
+    assert gate(changed, NO_DROP, baseline=baseline.pk).verdict == verdict
+    changes = compare_runs(baseline, changed).comparison.changes
+    assert any("hooks.py" in each.text for each in changes) == (verdict != "pass")
+
+
 def test_an_edit_before_a_retry_hides_no_drop(transactional_db, project, tmp_path):
     def run(letter):
         checked = {"assert": [{"type": "javascript", "value": "file://check.js"}]}
