@@ -19,6 +19,12 @@ class DatasetSerializer(serializers.Serializer):
     created_at = serializers.DateTimeField()
 
 
+class UploadedDatasetSerializer(DatasetSerializer):
+    warnings = serializers.ListField(
+        child=serializers.CharField(), default=list, help_text="What was passed over in the file."
+    )
+
+
 class NewTestsSerializer(serializers.Serializer):
     columns = serializers.ListField(child=serializers.CharField(), default=list)
     tests = serializers.ListField(

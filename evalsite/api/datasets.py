@@ -24,6 +24,7 @@ from evalsite.api.dataset_shapes import (
     NewTestsSerializer,
     TestEditsSerializer,
     TestsFileSerializer,
+    UploadedDatasetSerializer,
 )
 from evalsite.api.pagination import Keyset
 from evalsite.api.rubrics import ReferenceSerializer
@@ -179,7 +180,7 @@ class DatasetFiles(APIView):
     @extend_schema(
         summary="Add a file's tests",
         request=TestsFileSerializer,
-        responses={201: DatasetSerializer},
+        responses={201: UploadedDatasetSerializer},
     )
     def post(self, request: Request, dataset_id: int) -> Response:
         dataset = _dataset(request, dataset_id, Ability.EDIT)
@@ -189,7 +190,7 @@ class DatasetFiles(APIView):
         version = save(
             dataset=dataset, actor=actor_of(request), columns=upload.columns, tests=upload.tests
         )
-        return Response(DatasetSerializer(version).data, 201)
+        return Response(DatasetSerializer(version).data | {"warnings": upload.notes}, 201)
 
 
 class KeptCells(APIView):

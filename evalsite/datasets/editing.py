@@ -173,6 +173,7 @@ def _add(
     dataset: Dataset, version: DatasetVersion, titles: Sequence[str], tests: Sequence[NewTest]
 ) -> None:
     names = _columns_for(version, [*titles, *(title for test in tests for title in test.cells)])
+    _refuse_clashes(names, tests)
     if version.test_count + len(tests) > MAX_TESTS:
         raise ValidationError(_("A dataset may hold %s tests at most.") % f"{MAX_TESTS:,}")
     for start in range(0, len(tests), _ENTRIES_AN_INSERT):
@@ -206,17 +207,26 @@ def _columns_for(version: DatasetVersion, titles: Iterable[str]) -> dict[str, st
                 _("A column needs a name of up to %d characters.") % MAX_COLUMN_NAME
             )
         name = name if name in version.columns else known.get(name.casefold(), name)
-        if clash := next((other for other in names if names[other] == name), None):
-            problem = _(
-                "The columns “%(one)s” and “%(other)s” would have the same name. Rename one."
-            )
-            raise ValidationError(problem % {"one": clash, "other": title})
         names[title] = name
         if name not in version.columns:
             version.columns.append(name)
         if len(version.columns) > MAX_COLUMNS:
             raise ValidationError(_("A dataset may have %d columns at most.") % MAX_COLUMNS)
     return names
+
+
+def _refuse_clashes(names: Mapping[str, str], tests: Sequence[NewTest]) -> None:
+    """Two titles may share a column if nothing is lost, as when a prompt spelt one its own way."""
+    if len(set(names.values())) == len(names):
+        return
+    for cells in [test.cells for test in tests] or [{title: title for title in names}]:
+        first: dict[str, str] = {}
+        for title, value in cells.items():
+            if cells[clash := first.setdefault(names[title], title)] != value:
+                problem = _(
+                    "The columns “%(one)s” and “%(other)s” would have the same name. Rename one."
+                )
+                raise ValidationError(problem % {"one": clash, "other": title})
 
 
 def _verify(version: DatasetVersion, entries: Sequence[Entry], numbered_from: int = 0) -> None:

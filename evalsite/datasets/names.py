@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from evalsite.configs.placeholders import names_in
+
 MAX_NAME_LENGTH = 100
 REFERENCE = "reference"
 _REFERENCE = re.compile(
@@ -40,11 +42,16 @@ def name_like(text: str) -> str:
 
 def column_name(title: str) -> str:
     """One that a prompt can use: `Order no.` becomes `order_no`. Special columns keep theirs."""
-    title = title.strip()
-    if title.startswith("__") or title.isidentifier():
+    title = unicodedata.normalize("NFC", title).strip()
+    if title.startswith("__") or _is_variable(title):
         return title
     name = re.sub(r"\W+", "_", title.replace("#", " number ").lower()).strip("_")
-    return name if name.isidentifier() else f"column_{name}".rstrip("_")
+    return name if _is_variable(name) else f"column_{name}".rstrip("_")
+
+
+def _is_variable(name: str) -> bool:
+    """To a template, `env` and `none` are words of its own."""
+    return name.isidentifier() and name != "env" and names_in(f"{{{{{name}}}}}") == [name]
 
 
 def variables_among(columns: Sequence[str]) -> list[str]:

@@ -7,7 +7,7 @@ import pytest
 from evalsite.datasets.models import PromptVersion
 from evalsite.runs.imports.files import Choices, import_upload
 from evalsite.runs.imports.sources import Source
-from evalsite.runs.models import Run
+from evalsite.runs.models import Cell, Run
 from evalsite.runs.summaries import summary_of
 from evalsite.suites.drafts import create_rubric
 from evalsite.suites.publishing import publish
@@ -89,12 +89,24 @@ def test_uploaded_outputs_take_a_rubric(connected, project, editor, editor_clien
 
 @pytest.mark.parametrize(("title", "warned"), [("reference", False), ("topic", True)])
 def test_a_rubric_that_reads_a_missing_column_says_so_before_it_is_paid_for(
-    connected, project, editor, editor_client, rubric, title, warned
+    connected, project, editor, editor_client, editor_api, rubric, title, warned
 ):
     file = Source(f"question,{title},output\nWhen?,day,good day\n".encode(), "o.csv")
     source = import_upload(project_id=project.pk, actor=editor, source=file, choices=Choices()).run
     page = editor_client.get(f"/runs/{source.pk}/regrade/").content.decode()
-    assert ("This rubric reads “reference”" in page) == warned
+    assert ("reads “reference”" in page) == warned
+    sent = {"rubric": "reply", "dry_run": True}
+    quote = editor_api.post(f"/api/v1/runs/{source.pk}/regrades/", sent).json()
+    assert any("“Reply” reads “reference”" in each for each in quote["warnings"]) == warned
+
+
+@pytest.mark.parametrize("title", ["प्रश्न", "คำถามที่", "filter", "env", "not"])
+def test_a_prompt_can_use_any_column(connected, project, editor, editor_api, title):
+    [column] = uploaded(project, editor, f"{title}\nhello\n").latest.columns
+    sent = wanted(prompts=[{"name": "A", "text": f"Say {{{{{column}}}}}"}])
+    del sent["rubric"]
+    run = work(Run.objects.get(pk=editor_api.post("/api/v1/evals/", sent).json()["id"]))
+    assert Cell.objects.get(pk=run.first_id).prompt == "Say hello"
 
 
 def test_a_runs_chat_and_tests_are_built_on(connected, project, editor_client):

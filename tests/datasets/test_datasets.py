@@ -42,6 +42,16 @@ FILES = {
         "Customer question;Order no.;2024\nHi;7;x\n",
         [{"customer_question": "Hi", "order_no": "7", "column_2024": "x"}],
     ),
+    "titles that a template has its own use for": (
+        "t.csv",
+        "env,none,re\u0301ponse\na,b,c\n",
+        [{"column_env": "a", "column_none": "b", "réponse": "c"}],
+    ),
+    "one column under two spellings": (
+        "t.jsonl",
+        '{"My q": "a", "my_q": "a"}\n{"my-q": "b"}\n',
+        [{"my_q": "a"}, {"my_q": "b"}],
+    ),
     "a byte-order mark and Chinese": ("t.csv", "\ufeff问题\n你好\n", [{"问题": "你好"}]),
     "flat records keep their types": (
         "t.jsonl",
@@ -77,6 +87,17 @@ def test_refused_uploads(project, editor, file, text, message):
     with pytest.raises(ValidationError, match=message):
         uploaded(project, editor, text, file)
     assert not Dataset.objects.exists()
+
+
+def test_the_api_tells_what_it_passed_over_in_a_file(project, editor, editor_api):
+    file = SimpleUploadedFile("t.csv", b"question,,reference\nHi,lost,Hello\n")
+    reply = editor_api.generic(
+        "POST",
+        f"/api/v1/datasets/{uploaded(project, editor).pk}/files/",
+        encode_multipart(BOUNDARY, {"file": file}),
+        MULTIPART_CONTENT,
+    )
+    assert reply.json()["warnings"] == ["t.csv:2: Column 2 has no name, so it is left out."]
 
 
 def test_a_used_version_never_changes(project, editor):
