@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import Any
 
+from django.db.models import Count, Max
 from django.utils import timezone
 
 from evalsite.calibration import health_findings
@@ -14,7 +17,7 @@ from evalsite.calibration.health_samples import Criteria, Seen, cells_in, drawn_
 from evalsite.calibration.health_tallies import Tally
 from evalsite.calibration.health_timings import rule_times
 from evalsite.runs.definitions import Definitions
-from evalsite.runs.models import Run
+from evalsite.runs.models import Adjudication, Run
 from evalsite.runs.reading import read_rows
 from evalsite.runs.rollups import FAILED, OVERRIDDEN
 from evalsite.runs.summaries import Summary, summaries_of
@@ -78,16 +81,23 @@ def health_of(suite: Suite) -> Health:
     step = max(1.0, (len(recent) - 1) / (_SAMPLED_RUNS - 1))
     chosen = [recent[round(at * step)] for at in range(min(len(recent), _SAMPLED_RUNS))]
     health.runs = list(done.filter(pk__in=chosen).select_related("stored_setup")) or charted[-1:]
-    counting = _Counting()
-    for run in health.runs:
-        counting.add_run(run, len(health.runs))
-    for key, milliseconds in rule_times(health.runs[0]).items() if health.runs else ():
-        if key in counting.tallies:
-            counting.tallies[key].rule_ms = milliseconds
-    health.cells = counting.cells
-    health.tallies = sorted(counting.tallies.values(), key=lambda each: -(each.fail_rate or 0))
+    decisions = Adjudication.objects.filter(suite=suite).aggregate(Max("pk"), Count("pk"))
+    stamp = (*decisions.values(), *(run.finished_at for run in health.runs))
+    health.cells, health.tallies = _counted(tuple(health.runs), stamp)
     health.findings = health_findings.findings_in(health.tallies)
     return health
+
+
+@lru_cache(maxsize=8)
+def _counted(runs: tuple[Run, ...], stamp: tuple[Any, ...]) -> tuple[int, list[Tally]]:
+    """Cells change only by a person's decision, or by a retry, which ends at a new time."""
+    counting = _Counting()
+    for run in runs:
+        counting.add_run(run, len(runs))
+    for key, milliseconds in rule_times(runs[0]).items() if runs else ():
+        if key in counting.tallies:
+            counting.tallies[key].rule_ms = milliseconds
+    return counting.cells, sorted(counting.tallies.values(), key=lambda it: -(it.fail_rate or 0))
 
 
 def _share(run: Run, summary: Summary) -> Share:

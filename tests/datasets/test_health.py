@@ -78,6 +78,7 @@ def test_figures(project, editor):
         ),
         project,
     )
+    assert not any(each.overruled for each in health_of(run.suite).tallies)
     adjudicate(cell_id=run.cell_id(25, 0), actor=editor, verdict="pass", note="", revision=0)
     figures = {
         t.title: (t.checked, t.fails, t.errored, t.alone, t.overruled)
@@ -89,6 +90,13 @@ def test_figures(project, editor):
         "5": (40, 36, 0, 9, 0),
         "broken": (40, 0, 40, 0, 0),
     }
+
+
+def test_cells_are_read_once_until_they_change(project, django_assert_max_num_queries):
+    first = health_under(project, says("good"))
+    suite = first.runs[0].suite
+    with django_assert_max_num_queries(5):
+        assert health_of(suite).tallies == first.tallies
 
 
 def test_a_rare_failure_outside_the_sample_counts(project, monkeypatch):
