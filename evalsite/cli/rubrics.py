@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalsite.cli.common import as_message, printable
+from evalsite.cli.common import as_message, printable, warn
 from evalsite.cli.database import open_database
 from evalsite.cli.library import call, command_library, fetched_rubric, team_server
 
@@ -87,6 +87,8 @@ def import_file(
     file: Path, reason: str | None, bar_moved: bool, replace: bool, yes: bool, project: str
 ) -> None:
     """Read a YAML file into a rubric's draft."""
+    if reason is not None and not reason.strip():  # Such as from a variable that CI left unset.
+        raise click.UsageError("--publish needs a reason.")
     with _opened() as server:
         from evalsite.configs.files import read_text
 
@@ -103,6 +105,7 @@ def _import_there(
     server: Server, text: str, replace: bool, release: dict[str, Any] | None
 ) -> tuple[str, int]:
     found = call(server, "POST", "rubrics/import/", json={"yaml": text, "replace": replace})
+    warn(() if release else found["faults"])
     if not (release and found["has_edits"]):
         return found["name"], found["version"]
     path = f"rubrics/{int(found['id'])}/versions/"
@@ -118,11 +121,13 @@ def _import_here(
     from evalsite.calibration.outputs import chosen_run
     from evalsite.calibration.previews import preview_for
     from evalsite.calibration.releases import Release
+    from evalsite.suites.contents import obstacles
     from evalsite.suites.publishing import has_edits
     from evalsite.suites.rubric_files import import_rubric
 
     project_id = project_named(project).pk
     found = import_rubric(actor=None, project_id=project_id, text=text, replace=replace)
+    warn(() if release else obstacles(found.draft))
     if release and has_edits(found):
         preview = preview_for(actor=None, rubric=found, run=chosen_run(found, None), keep_own=False)
         Release(preview).publish(actor=None, seen=None, **release)

@@ -14,11 +14,13 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 from msgspec import Meta, Struct, field
 
+from evalsite.configs.findings import suggestion
 from evalsite.configs.library import criterion_assertion, rubric_assertion
-from evalsite.suites.kinds import kind_of
-from grading.assertions import Assertion, compile_assertion
+from evalsite.suites.kinds import NEED_TRUST, kind_of
+from grading.assertions import SHARED_KEYS, Assertion, compile_assertion
 from grading.checks.rubrics import Rubric as JudgedRubric
 from grading.environment import Environment
+from grading.registry import GROUP_TYPES
 from grading.runner import Runner
 from grading.subject import Subject
 from grading.values import static_fault
@@ -51,7 +53,7 @@ class _Content(Struct, forbid_unknown_fields=True):
 def well_formed(given: Any) -> Content:
     """With every key in place and an id on each criterion. The criteria may still have faults."""
     try:
-        content = msgspec.structs.asdict(msgspec.convert(given, _Content))
+        content = msgspec.structs.asdict(msgspec.convert(given, _Content, strict=False))
         content["criteria"] = [_criterion(each) for each in content["criteria"]]
         size = len(json.dumps(content, ensure_ascii=False, allow_nan=False))
     except (ValueError, TypeError, RecursionError) as error:
@@ -76,22 +78,50 @@ def _criterion(given: dict[str, Any]) -> Criterion:
     if not isinstance(criterion.get("config") or {}, dict):
         raise ValueError("a criterion's config must be a map")
     examples = msgspec.convert(criterion.pop("examples", None) or [], list[_Example])
+    for check in compile_assertion(criterion).walk():
+        for key in _stray_keys(check):  # No form shows one, so a slip would never be seen.
+            known = [*SHARED_KEYS, "examples", *getattr(check.declaration, "parameters", ())]
+            problem = _("A criterion of the type %(type)s has no “%(key)s”.")
+            problem %= {"type": check.type, "key": key[:60]}
+            raise ValidationError(f"{problem} {suggestion(key, {*known} - {key})}".strip())
     if len(examples) > MAX_EXAMPLES:
         raise ValidationError(_("A criterion may have %d examples at most.") % MAX_EXAMPLES)
     return criterion | {"examples": msgspec.to_builtins(examples)} if examples else criterion
 
 
+def _stray_keys(check: Assertion) -> list[str]:
+    """An unknown type is a fault of its own, and its keys cannot be told."""
+    return check.unknown_keys() if check.declaration or check.type in GROUP_TYPES else []
+
+
 def as_criterion(spec: Mapping[str, Any]) -> Criterion:
     """From a config's assertion. The examples that its judge is shown become its own."""
-    criterion = {k: v for k, v in spec.items() if k not in ("id", "untrusted", "standard")}
     assertion = compile_assertion(spec)
-    if isinstance(assertion.check, JudgedRubric) and assertion.check.examples:
-        criterion["config"] = {k: v for k, v in spec["config"].items() if k != "examples"}
+    criterion = _editable(assertion) | {"name": assertion.title()[:100]}
+    if taught := taught_by(assertion):
+        criterion["config"] = without(spec["config"], "examples")
         criterion["examples"] = [
-            {"output": each.output, "pass": each.passes, "note": each.reason, "teach": True}
-            for each in assertion.check.examples
+            without(each, "reason") | {"note": each.get("reason", ""), "teach": True}
+            for each in taught
         ]
-    return criterion | {"name": assertion.title()[:100]}
+    return criterion
+
+
+def _editable(assertion: Assertion) -> dict[str, Any]:
+    """Without what would outrank the new rubric unseen: a judge, or another rubric's marks."""
+    hidden = ("id", "untrusted", "standard", "provider", *_stray_keys(assertion))
+    spec = without(assertion.spec, *hidden)
+    if assertion.members:
+        spec["assert"] = [_editable(member) for member in assertion.members]
+        if config := without(spec.pop("config", None) or {}, "rubric"):
+            spec["config"] = config
+    return spec
+
+
+def taught_by(check: Assertion) -> list[dict[str, Any]]:
+    """The examples that its judge is shown."""
+    examples = check.arguments.get("examples")
+    return [it for it in examples if isinstance(it, dict)] if isinstance(examples, list) else []
 
 
 def fingerprint(value: Any) -> str:
@@ -125,6 +155,8 @@ def own_fault(assertion: Assertion) -> str:
         return "" if assertion.members else _("Add a check to this group.")
     if assertion.kind == "comparison":
         return _("This compares the columns of a row, which a rubric cannot do.")
+    if assertion.type in NEED_TRUST:
+        return _("This runs only in a config from the command line, and never in a rubric.")
     has_words = assertion.spec.get("value") or assertion.spec.get("rubricPrompt")
     if issubclass(assertion.declaration.check, JudgedRubric) and not has_words:
         return f"{assertion.type} needs `value`: rubric."

@@ -12,7 +12,7 @@ from grading import registry
 from grading.declaration import Declaration
 from grading.errors import BadAssertion
 
-_NEED_TRUST = ("ruby", "webhook", "agent-rubric")
+NEED_TRUST = ("ruby", "webhook", "agent-rubric")
 
 
 class Kind(NamedTuple):
@@ -90,7 +90,7 @@ def other_kinds() -> dict[str, Kind]:
     kinds = {
         f"check:{each.name}": Kind(_demand_of(each, negated=False), {"type": each.name})
         for each in registry.declarations()
-        if each.kind != "comparison" and each.name not in _NEED_TRUST and "*" not in each.name
+        if each.kind != "comparison" and each.name not in NEED_TRUST and "*" not in each.name
     }
     return dict(sorted(kinds.items(), key=lambda item: item[1].title))
 

@@ -60,10 +60,12 @@ def _give_standards(draft: Content, previous: Content | None, bar_moved: bool) -
     """People's verdicts are kept under these. If no wording changed, the bar moved for all."""
     before = {each["id"]: each for each in previous["criteria"]} if previous else {}
     criteria = draft["criteria"]
-    reworded = [each for each in criteria if _demand(each) != _demand(before.get(each["id"], {}))]
+    reworded = [
+        each for each in criteria if demand_of(each) != demand_of(before.get(each["id"], {}))
+    ]
     for criterion in criteria:
         old = before.get(criterion["id"])
-        own = fingerprint([_demand(criterion), draft["guidance"], draft["threshold"]])
+        own = fingerprint([demand_of(criterion), draft["guidance"], draft["threshold"]])
         if old is None:  # One from a file keeps its standard, if the whole rubric is new here.
             criterion["standard"] = (previous is None and criterion.get("standard")) or own
         elif bar_moved and (criterion in reworded or not reworded):
@@ -72,5 +74,5 @@ def _give_standards(draft: Content, previous: Content | None, bar_moved: bool) -
             criterion["standard"] = old["standard"]
 
 
-def _demand(criterion: Criterion) -> dict[str, Any]:
+def demand_of(criterion: Criterion) -> dict[str, Any]:
     return without(criterion, *_TUNING)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import yaml
@@ -12,11 +13,18 @@ from django.utils.translation import gettext as _
 from evalsite.accounts.models import User
 from evalsite.configs.files import parse_document
 from evalsite.configs.plan import ConfigError
-from evalsite.suites.contents import MAX_SIZE, Content, well_formed, without
+from evalsite.suites.contents import MAX_SIZE, Content, Criterion, well_formed, without
 from evalsite.suites.drafts import authorise, create_rubric, editing
 from evalsite.suites.models import Rubric
-from evalsite.suites.publishing import has_edits, same_content
+from evalsite.suites.publishing import demand_of, has_edits, same_content
 from evalsite.suites.rubrics import slug_of
+
+_LIKENESSES: list[Callable[[Criterion], Any]] = [
+    lambda it: without(it, "id", "standard"),
+    lambda it: it["name"] or demand_of(it),
+    demand_of,
+    lambda it: it["name"] or it.get("type"),
+]
 
 
 class _Dumper(yaml.SafeDumper):
@@ -48,7 +56,8 @@ def from_yaml(text: str) -> tuple[str, dict[str, Any]]:
         raise ValidationError(str(error)) from None
     if not isinstance(document, dict) or not isinstance(document.get("name"), str):
         raise ValidationError(_("A rubric's file is a map with a `name` and `criteria`."))
-    return document["name"], without(document, "name")
+    blank = [key for key in ("judge", "guidance") if document.get(key) is None]
+    return document["name"], without(document, "name", *blank)
 
 
 @transaction.atomic
@@ -72,9 +81,14 @@ def import_rubric(*, actor: User | None, project_id: int, text: str, replace: bo
 
 
 def _keep_ids(given: list[dict[str, Any]], content: Content, draft: Content) -> None:
-    """A file that is written by hand has no ids, so its criteria are known by name."""
+    """A file that is written by hand has no ids, so each criterion takes that of its likest."""
     taken = {each.get("id") for each in given}
-    free = {each["name"]: each["id"] for each in draft["criteria"] if each["id"] not in taken}
-    for written, criterion in zip(given, content["criteria"], strict=True):
-        if "id" not in written:
-            criterion["id"] = free.pop(criterion["name"], criterion["id"])
+    free = [each for each in draft["criteria"] if each["id"] not in taken]
+    pairs = zip(given, content["criteria"], strict=True)
+    waiting = [criterion for written, criterion in pairs if "id" not in written]
+    for likeness in _LIKENESSES:
+        for criterion in waiting.copy():
+            if old := next((it for it in free if likeness(it) == likeness(criterion)), None):
+                criterion["id"] = old["id"]
+                free.remove(old)
+                waiting.remove(criterion)

@@ -40,6 +40,7 @@ def test_ci_fetches_from_the_teams_server(installation, installation_template, t
         (ci.folder / "tone.yaml").write_text(RUBRIC % word)
         return ci.run("rubric", "import", "tone.yaml", "--publish", "From git", *flags)
 
+    assert "needs a reason" in publish("day", "--publish", "").stderr
     assert publish("day").stdout == "Tone@1\n"
     printed = ci.run("eval", "--push", "-c", "config.json").stdout
     assert "2 passed, 1,001 failed" in printed

@@ -111,8 +111,11 @@ def test_no_draft_breaks_the_editor(project, editor_client):
     )
     @given(st.lists(ODD_CHECKS, min_size=4, max_size=4))
     def opens(criteria):
-        with suppress(ValidationError):
-            redraft(rubric, *criteria)
+        kept = []
+        for criterion in criteria:
+            with suppress(ValidationError):
+                redraft(rubric, *kept, criterion)
+                kept.append(criterion)
         for page in ("", "preview/", "publish/"):
             assert (
                 editor_client.get(f"/rubrics/{rubric.pk}/{page}", headers=HTMX).status_code == 200
@@ -218,3 +221,46 @@ def test_a_file_keeps_ids_by_name_and_spares_unpublished_edits(project):
     assert rubric.draft["criteria"] == [DAY | {"value": "noon"}]
     with pytest.raises(ValidationError, match="not published"):
         import_rubric(actor=None, project_id=project.pk, text=text % "dusk", replace=False)
+
+
+A, B, C = ({"type": "says", "value": word} for word in "abc")
+LONG = {"type": "word-count", "value": {"max": 9}}
+REWRITTEN = {
+    "the same, with no names": ([A, B], [A, B], [0, 1]),
+    "reordered": ([A, B], [B, A], [1, 0]),
+    "one reworded": ([A, B, LONG], [LONG, C, B], [2, 0, 1]),
+    "one put in front": ([A], [B, A], [None, 0]),
+    "one name twice": ([A | {"name": "X"}, B | {"name": "X"}],) * 2 + ([0, 1],),
+    "renamed": ([A | {"name": "X"}], [A | {"name": "Y"}], [0]),
+    "another in its place": ([A | {"name": "X"}], [B | {"name": "Y"}], [None]),
+}
+
+
+@pytest.mark.parametrize(("before", "after", "expected"), REWRITTEN.values(), ids=REWRITTEN)
+def test_a_file_with_no_ids_keeps_each_criterions_own(project, before, after, expected):
+    def imported(criteria):
+        text = as_yaml("Tone", {"criteria": criteria})
+        rubric = import_rubric(actor=None, project_id=project.pk, text=text, replace=True)
+        return [each["id"] for each in rubric.draft["criteria"]]
+
+    places = {each: place for place, each in enumerate(imported(before))}
+    assert [places.get(each) for each in imported(after)] == expected
+
+
+SLIPS = {
+    "a misspelt key": (A | {"wieght": 3}, "no “wieght”. Did you mean `weight`"),
+    "examples in the singular": (A | {"example": []}, "Did you mean `examples`"),
+    "in a group": ({"type": "assert-set", "assert": [A | {"examples": []}]}, "no “examples”"),
+    "a webhook": ({"type": "webhook", "value": "http://localhost/"}, "never in a rubric"),
+}
+
+
+@pytest.mark.parametrize(("criterion", "words"), SLIPS.values(), ids=SLIPS)
+def test_a_slip_in_a_file_is_not_published(project, criterion, words):
+    with pytest.raises(ValidationError, match=words):
+        new_rubric(project, criterion)
+
+
+def test_a_file_may_leave_a_setting_blank_or_quote_a_number():
+    content = well_formed(from_yaml("name: Tone\njudge:\nguidance:\nthreshold: '0.7'")[1])
+    assert content == {"threshold": 0.7, "judge": "", "guidance": "", "criteria": []}
