@@ -98,6 +98,7 @@ class JobRequestSerializer(PreviewPlaceSerializer):
 class JobSerializer(s.Serializer):
     kind = s.CharField()
     state = s.CharField()
+    interrupted = s.BooleanField(help_text="Its worker is gone, so it will not end. Start another.")
     done = s.IntegerField()
     total = s.IntegerField()
     message = s.CharField()

@@ -8,7 +8,7 @@ from typing import Any
 
 from evalsite.calibration.outputs import rows_to_preview, verdicts_of_people
 from evalsite.calibration.prices import Price, price_of
-from evalsite.calibration.trials import Case, Trial, rubric_component, takes_a_model
+from evalsite.calibration.trials import Case, Trial, rubric_component
 from evalsite.suites.contents import Content, compiled, sound_part, title_of
 
 OUTPUTS, TIMES = 30, 5
@@ -16,7 +16,7 @@ OUTPUTS, TIMES = 30, 5
 
 def judged_part(content: Content) -> Content:
     criteria = sound_part(content)["criteria"]
-    judged = [each for each in criteria if any(map(takes_a_model, compiled(each).walk()))]
+    judged = [each for each in criteria if any(it.asks_a_model for it in compiled(each).walk())]
     return content | {"criteria": judged}
 
 

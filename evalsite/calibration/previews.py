@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,10 +18,11 @@ from evalsite.calibration.prices import Price, price_of
 from evalsite.calibration.trials import Case, Trial, rubric_component
 from evalsite.runs.models import Run
 from evalsite.runs.reading import StoredCell, StoredRow
-from evalsite.suites.contents import Content, Criterion, sound_part
+from evalsite.runs.regrading.swaps import rubric_name
+from evalsite.suites.contents import Content, Criterion, compiled, sound_part, taught_by
 from evalsite.suites.drafts import authorise
 from evalsite.suites.models import Rubric
-from grading.aggregation import aggregate
+from grading.aggregation import ERROR, aggregate
 from grading.assertions import optional_number
 from grading.results import Component
 
@@ -115,18 +117,34 @@ class Preview:
         return price
 
     def tradeoffs(self) -> list[Tradeoff]:
-        """How the graders would differ from people under each pass mark."""
+        """How the graders would differ from people under each pass mark.
+
+        Where a mark needs a judge that the present one spared, the verdict counts as wrong.
+        """
         wrong: Counter[tuple[float, str | None]] = Counter()
         for each in self.compared:
-            own = rubric_component(each.case.result, self.rubric.name)
-            others = [it for it in each.case.result.components if it is not own]
             bar = optional_number(each.case.test.settings, "threshold")
-            for threshold in THRESHOLDS:
-                outcome, low, high = aggregate(own.components, threshold)
-                moved = replace(own, outcome=outcome, low=low, high=high)
-                status = aggregate([moved, *others], bar)[0].status
-                wrong[threshold, each.human] += status in ("pass", "fail") and status != each.human
+            for mark in THRESHOLDS:
+                moved = [_under(mark, self.rubric.name, it) for it in each.case.result.components]
+                wrong[mark, each.human] += aggregate(moved, bar)[0].status not in (
+                    each.human,
+                    ERROR,
+                )
         return [Tradeoff(it, wrong[it, "fail"], wrong[it, "pass"]) for it in THRESHOLDS]
+
+
+def _under(mark: float, rubric: str, component: Component) -> Component:
+    """As it would be if the rubric, wherever it stands in it, had this pass mark."""
+    group, members = component.assertion, component.components
+    if rubric_name(group.spec) == rubric:
+        outcome, low, high = aggregate(members, mark)
+    else:
+        members = [_under(mark, rubric, each) for each in members]
+        if all(map(operator.is_, members, component.components)):
+            return component
+        at_least = 1 if group.type == "fallback" else group.at_least
+        outcome, low, high = aggregate(members, group.threshold, at_least)
+    return replace(component, outcome=outcome, low=low, high=high, components=members)
 
 
 def preview_for(
@@ -180,11 +198,11 @@ def _compare_with_people(found: Preview, rows: Sequence[StoredRow], people: dict
         return
     latest = found.rubric.latest
     taught = {
-        example["output"]
+        example.get("output")
         for content in (found.content, latest.content if latest else found.content)
         for criterion in content["criteria"]
-        for example in criterion.get("examples", ())
-        if example.get("teach")
+        for check in compiled(criterion).walk()
+        for example in taught_by(check)
     }
     fair = [each for each in labelled if each.stored.cell.output not in taught]
     found.compared = compared = [each for each in fair if each.now in ("pass", "fail")]

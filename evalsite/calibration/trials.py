@@ -23,7 +23,7 @@ from evalsite.runs.digests import content_key
 from evalsite.runs.examiner import Examiner
 from evalsite.runs.models import Run
 from evalsite.runs.reading import StoredCell, StoredRow
-from evalsite.runs.records import Graded
+from evalsite.runs.records import Graded, standing_outcomes
 from evalsite.runs.regrading.reuse import Leaf, known_outcomes, pairs_between
 from evalsite.runs.regrading.swaps import rubric_name, with_rubric
 from evalsite.runs.regrading.work import judge_namer
@@ -31,7 +31,7 @@ from evalsite.runs.replies import KEPT_SECONDS
 from evalsite.suites.contents import Content, compiled, example_subject, sound_part, without
 from evalsite.suites.drafts import example_key
 from evalsite.suites.models import Rubric
-from grading.assertions import Assertion, compile_assertion
+from grading.assertions import compile_assertion
 from grading.engine import grade_cell
 from grading.environment import Environment
 from grading.errors import ErrorKind
@@ -107,11 +107,13 @@ class Trial:
         old, cell = stored.test, stored.cell
         test = swap(old)
         known = known_outcomes(old, stored.results, test, self._name_judge)
-        grade = partial(
-            self._examiner.grade, row.row, test, cell.column_index, cell.prompt, cell.whole_response
-        )
+        leaves = _leaves(old, test)
+        known |= _out_of_reach(stored, leaves)
+        answer = cell.column_index, cell.prompt, cell.whole_response
+        # The output as the test's transform left it, since that may be a file too.
+        grade = partial(self._examiner.grade, row.row, test, *answer, output=cell.output_value)
         text = (cell.prompt or "") + (cell.output or "")
-        return Case(str(cell.pk), test, text, grade, known, _judged(old, test), stored)
+        return Case(str(cell.pk), test, text, grade, known, _waiting(leaves), stored)
 
     def example_cases(self, content: Content, rows: Sequence[StoredRow]) -> dict[str, list[Case]]:
         """By criterion. Unless the rubric names a judge, theirs is that of the run's first test."""
@@ -125,8 +127,10 @@ class Trial:
                 test = Test("", example.get("vars", {}), {}, settings, assertions)
                 grade = partial(_grade_example, example, test, environment)
                 text = example.get("prompt", "") + example["output"]
-                case = Case(example_key(example), test, text, grade, {}, _judged(test, test))
-                cases[criterion["id"]].append(case)
+                waiting = _waiting(_leaves(test, test))
+                cases[criterion["id"]].append(
+                    Case(example_key(example), test, text, grade, {}, waiting)
+                )
         return cases
 
     def settle(self, case: Case) -> None:
@@ -189,12 +193,26 @@ class Trial:
         return self._answers[leaf.identity].get(case.subject)
 
 
-def _judged(old: Test, new: Test) -> list[Leaf]:
-    return [leaf for leaf, _ in pairs_between(old, new) if takes_a_model(leaf.assertion)]
+def _leaves(old: Test, new: Test) -> list[Leaf]:
+    return [leaf for leaf, _ in pairs_between(old, new)]
 
 
-def takes_a_model(assertion: Assertion) -> bool:
-    return assertion.kind == "judge" or assertion.type == "select-best"
+def _waiting(leaves: Sequence[Leaf]) -> list[Leaf]:
+    """Those that no keystroke may call: a model, or a webhook among the run's own checks."""
+    return [it for it in leaves if it.assertion.asks_a_model or it.assertion.type == "webhook"]
+
+
+def _out_of_reach(stored: StoredCell, leaves: Sequence[Leaf]) -> dict[int, Outcome]:
+    """The run's own checks that read its files or variables stand, since none can run here."""
+
+    def among(leaves: Sequence[Leaf]) -> list[int]:
+        return [it.position for it in leaves if it.reads_outside and not it.assertion.untrusted]
+
+    if not (positions := among(leaves)):
+        return {}
+    outcomes = standing_outcomes(stored.results)
+    pairs = zip(among(_leaves(stored.test, stored.test)), positions, strict=False)
+    return {new: outcomes[old] for old, new in pairs if old in outcomes}
 
 
 def _grade_example(

@@ -10,16 +10,17 @@ from hypothesis import strategies as st
 from evalsite.calibration import flips, jobs
 from evalsite.calibration.outputs import chosen_run, verdicts_of_people
 from evalsite.calibration.previews import preview_for, replaces_checks
+from evalsite.calibration.starts import content_from_suite
 from evalsite.review.disputes import flag
 from evalsite.runs.adjudications import adjudicate
 from evalsite.runs.models import Cell
 from evalsite.runs.regrading import starting
 from evalsite.runs.regrading.changes import changes_of
 from evalsite.runs.regrading.proposals import under_rubric
-from evalsite.suites.contents import fingerprint
+from evalsite.suites.contents import fingerprint, well_formed, without
 from evalsite.suites.publishing import has_edits, publish
 from tests.model_server import verdict
-from tests.rubrics.building import DAY, KIND, config, new_rubric, redraft, run_of
+from tests.rubrics.building import DAY, KIND, USES_IT, config, new_rubric, redraft, run_of
 from tests.runs.building import work
 
 HTMX = {"HX-Request": "true"}
@@ -147,6 +148,53 @@ def test_false_passes_and_fails_at_each_mark(project, editor):
     found = previewed(editor, rubric, run).tradeoffs()
     wrong = {each.threshold: (each.false_passes, each.false_fails) for each in found}
     assert [wrong[mark] for mark in (0.25, 0.3, 0.75, 0.8)] == [(1, 0), (0, 0), (0, 0), (0, 1)]
+
+
+def test_the_chart_follows_a_rubric_inside_a_group(project, editor):
+    rubric = new_rubric(project, DAY, {"type": "says", "value": "good"})
+    run = run_of(project, config({"type": "assert-set", "assert": [USES_IT]}))
+    decide(editor, run, "pass", "pass", "pass", "fail")
+    wrong = {it.threshold: it.false_fails for it in previewed(editor, rubric, run).tradeoffs()}
+    assert (wrong[0.5], wrong[0.55]) == (0, 2)
+
+
+def test_a_mark_that_needs_a_spared_judge_is_not_shown_as_flawless(connected, project, editor):
+    rubric = new_rubric(project, DAY, KIND)
+    run = run_of(project, config(answers=["good night"], funnel=True))
+    decide(editor, run, "fail")
+    wrong = {it.threshold: it.false_passes for it in previewed(editor, rubric, run).tradeoffs()}
+    assert (wrong[0.5], wrong[0.55]) == (1, 0)
+
+
+OWN_FILES = {
+    "a check": (config({"type": "javascript", "value": "file://check.js"}, USES_IT), "fpff"),
+    "a transform": (config(options={"transform": "file://change.js"}), "pppp"),
+}
+
+
+@pytest.mark.parametrize(("written", "expected"), OWN_FILES.values(), ids=OWN_FILES)
+def test_what_a_runs_own_files_found_stands(project, editor, tmp_path, written, expected):
+    (tmp_path / "check.js").write_text("module.exports = (it) => it.includes('good');")
+    (tmp_path / "change.js").write_text("module.exports = (it) => it + ' night';")
+    rubric = new_rubric(project, DAY)
+    run = run_of(project, written, tmp_path)
+    redraft(rubric, DAY | {"value": ["night"]})
+    assert "".join(each.now[0] for each in previewed(editor, rubric, run).outputs) == expected
+
+
+def test_a_rubric_from_a_suite_has_nothing_that_its_editor_cannot_reach(
+    connected, project, tmp_path
+):
+    new_rubric(project, KIND, judge="judge")
+    example = {"output": "Hi", "pass": True}
+    own = {"type": "llm-rubric", "name": "Fits", "value": "Fits {{answer}}"}
+    hidden = {"provider": connected.provider("other"), "config": {"examples": [example]}, "x": 1}
+    run = run_of(project, config(USES_IT, own | hidden, answers=["good"]), tmp_path)
+    content = well_formed(content_from_suite(run.suite))
+    group, judged = (without(each, "id") for each in content["criteria"])
+    assert content["judge"] == "judge"
+    assert group == {"name": "Tone", "type": "assert-set", "assert": [without(KIND, "id")]}
+    assert judged == own | {"config": {}, "examples": [example | {"teach": True}]}
 
 
 def test_a_judge_is_tested_five_times_with_no_cache(connected, project, editor):
