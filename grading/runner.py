@@ -39,7 +39,7 @@ def outcome_of(finding: Finding, negated: bool = False) -> Outcome:
         elif score is not None:
             score = 1 - score
         if not passed:
-            reason += " The opposite was expected."
+            reason += " That is not allowed."
     return Outcome(
         PASS if passed else FAIL,
         float(passed) if score is None else score,
