@@ -65,6 +65,8 @@ def well_formed(given: Any) -> Content:
         raise ValidationError(_("Two criteria have the same id."))
     if size > MAX_SIZE:
         raise ValidationError(_("A rubric and its examples may come to 2 MB at most."))
+    for criterion in content["criteria"]:
+        _refuse_stray_keys(criterion)
     return content
 
 
@@ -78,15 +80,19 @@ def _criterion(given: dict[str, Any]) -> Criterion:
     if not isinstance(criterion.get("config") or {}, dict):
         raise ValueError("a criterion's config must be a map")
     examples = msgspec.convert(criterion.pop("examples", None) or [], list[_Example])
-    for check in compile_assertion(criterion).walk():
-        for key in _stray_keys(check):  # No form shows one, so a slip would never be seen.
-            known = [*SHARED_KEYS, "examples", *getattr(check.declaration, "parameters", ())]
-            problem = _("A criterion of the type %(type)s has no “%(key)s”.")
-            problem %= {"type": check.type, "key": key[:60]}
-            raise ValidationError(f"{problem} {suggestion(key, {*known} - {key})}".strip())
     if len(examples) > MAX_EXAMPLES:
         raise ValidationError(_("A criterion may have %d examples at most.") % MAX_EXAMPLES)
     return criterion | {"examples": msgspec.to_builtins(examples)} if examples else criterion
+
+
+def _refuse_stray_keys(criterion: Criterion) -> None:
+    """No form shows one, so a slip would never be seen."""
+    for check in compiled(criterion).walk():
+        for key in _stray_keys(check):
+            known = {*SHARED_KEYS, "examples", *getattr(check.declaration, "parameters", ())}
+            problem = _("A criterion of the type %(type)s has no “%(key)s”.")
+            problem %= {"type": check.type, "key": key[:60]}
+            raise ValidationError(f"{problem} {suggestion(key, known - {key})}".strip())
 
 
 def _stray_keys(check: Assertion) -> list[str]:
