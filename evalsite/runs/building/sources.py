@@ -17,7 +17,7 @@ from evalsite.datasets import editing
 from evalsite.datasets.editing import NewTest
 from evalsite.datasets.lookup import entries_in
 from evalsite.datasets.models import Dataset, DatasetVersion, Entry
-from evalsite.datasets.names import REFERENCE, column_name, reference_among
+from evalsite.datasets.names import REFERENCE, column_name, reference_among, variables_among
 from evalsite.runs.definitions import test_used_by
 from evalsite.runs.exports.sheets import unguarded
 from evalsite.runs.imports.outputs import read_outputs
@@ -123,7 +123,15 @@ def add_cell(*, cell: Cell, dataset: Dataset, actor: User, reference: str) -> Da
 
 
 def _entry_with(version: DatasetVersion, inputs: dict[str, Any]) -> Entry | None:
-    for position, cells, _extras in entries_in(version) if inputs else ():
-        if all(cells.get(name, "") == value for name, value in inputs.items()):
+    """A test with further inputs is another test."""
+    reference = reference_among(version.columns)
+    names = [name for name in variables_among(version.columns) if name != reference]
+    wanted = _filled(inputs)
+    for position, cells, _extras in entries_in(version) if wanted else ():
+        if _filled({name: cells.get(name, "") for name in names}) == wanted:
             return version.entries.get(position=position)
     return None
+
+
+def _filled(cells: dict[str, Any]) -> dict[str, Any]:
+    return {name.casefold(): value for name, value in cells.items() if value != ""}
