@@ -14,7 +14,8 @@ EXPRESSION = re.compile(r"\{\{((?:(?!\{\{|\}\}).){1,2000})\}\}", re.DOTALL)
 _TAG = re.compile(r"\{%((?:(?!\{%|%\}).){1,2000})%\}", re.DOTALL)
 # Strings, attributes, filters, tests, keyword arguments and numbers come first, to be passed over.
 _WORD = re.compile(
-    r"""'[^']*'|"[^"]*"|(?:[.|]|\bis(?:\s+not)?\s)\s*\w+|\b\w+\s*=(?!=)|\b\d\w*|(\w+)"""
+    r"""'[^']*'|"[^"]*"|(?:[.|]|\bis(?:\s+not)?\s)\s*\w+|\b\w+\s*=(?!=)|\b\d\w*"""
+    r"|(\w[\w\u0300-\u1fff]*)"  # With the vowel signs of Hindi, Thai and others.
 )
 _BINDING = re.compile(r"[-+]?\s*(?:for\s([\w\s,]+?)\sin\s|set\s+(\w+)|macro\s([^)]+))")
 _RESERVED = frozenset(

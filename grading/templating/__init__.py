@@ -13,7 +13,8 @@ from grading.templating.javascript import UNDEFINED, printed
 
 __all__ = ["is_template", "printed", "render", "render_value", "syntax_fault"]
 
-_NAME = r"(?:[^\W\d]|\$)[\w$]*+(?:-[\w$]++)*+"
+# The range has the vowel signs of Hindi, Thai and others, which `\w` leaves out.
+_NAME = r"(?:[^\W\d]|\$)[\w$\u0300-\u1fff]*+(?:-[\w$\u0300-\u1fff]++)*+"
 _PLAIN = re.compile(rf"\{{\{{\s*+({_NAME}(?:\.{_NAME})*+)\s*+\}}\}}")
 _NAMES = re.compile(_NAME)
 _KEYWORDS = frozenset({"true", "false", "none", "null", "not"})

@@ -12,7 +12,7 @@ from evalsite.datasets import editing, lookup
 from evalsite.datasets.editing import Conflict, Edit, NewTest
 from evalsite.datasets.models import Dataset
 from evalsite.runs import control
-from evalsite.runs.building.sources import read_upload
+from evalsite.runs.building.sources import add_cell, read_upload
 from evalsite.runs.models import Cell
 from tests.runs.building import work
 
@@ -47,6 +47,7 @@ FILES = {
         "env,none,re\u0301ponse\na,b,c\n",
         [{"column_env": "a", "column_none": "b", "réponse": "c"}],
     ),
+    "vowel signs": ("t.csv", "प्रश्न,คำถามที่\na,b\n", [{"प्रश्न": "a", "คำถามที่": "b"}]),
     "one column under two spellings": (
         "t.jsonl",
         '{"My q": "a", "my_q": "a"}\n{"my-q": "b"}\n',
@@ -211,6 +212,15 @@ def test_a_cell_becomes_a_test(project, editor, editor_client):
             {"question": cell.output, "Expected": "Fixed"}
         ]
     assert variables(project, "support")[0]["question"] == "{{ 1 + 1 }}"
+
+
+def test_a_cell_corrects_only_a_test_with_just_its_inputs(project, editor):
+    dataset = uploaded(project, editor, "Q,lang,expected\nhi,fr,bonjour\nhi,,hullo\n")
+    config = {"prompts": ["{{q}}"], "providers": ["echo"], "tests": [{"vars": {"q": "hi"}}]}
+    run = work(control.start_run(project=project, actor=editor, text=json.dumps(config)))
+    cell = Cell.objects.get(pk=run.first_id)
+    add_cell(cell=cell, dataset=dataset, actor=editor, reference="hello")
+    assert [each["expected"] for each in variables(project, "support")] == ["bonjour", "hello"]
 
 
 def test_the_api(editor_api):
