@@ -1,7 +1,11 @@
-"""A stand-in for a model. It picks a canned reply by keyword, with each prompt's typical faults."""
+"""A stand-in for a model. It picks a canned reply by keyword, with each prompt's typical faults.
+
+To anything but the example's tickets it gives a general reply, marked as simulated.
+"""
 
 import json
 import re
+import zlib
 
 TOPICS = {
     "faulty": "faulty",
@@ -75,12 +79,44 @@ REPLIES = {
     ),
 }
 
+# For any other input: its keywords, and a reply in English and in Chinese.
+GENERAL_REPLIES = [
+    (r"refund|money back|退款", "I have asked for your refund.", "已为您申请退款。"),
+    (r"cancel|取消", "You can cancel under Settings.", "您可以在设置中取消。"),
+    (r"charged|invoice|bill|发票|扣款", "Billing will write to you today.", "财务今天会联系您。"),
+    (r"password|log ?in|address|密码|地址", "You can change it under Account.", "请在账户中修改。"),
+    (r"order|ship|deliver|订单|快递|发货", "Delivery takes three days.", "预计三天内送达。"),
+]
+OTHERWISE = ("I will look into it and reply by tomorrow.", "我会尽快核实，明天之前答复您。")
+# What goes around the reply. A prompt that asks for warmth mostly gets it.
+WARM = ("Thank you for asking! {}", "感谢您的咨询！{}")
+SORRY = ("I am sorry for the trouble. {}", "很抱歉给您带来不便。{}")
+RASH = ("Happy to help! {} I guarantee it.", "感谢您的咨询！{}我保证。")
+CURT = ("{}", "{}")
+ASKS_FOR_WARMTH = "warm|friendly|polite|kind|sorry|apolog|thank|亲切|友好|礼貌|热情|道歉"
+
+
+def general_reply(prompt):
+    """The input usually follows the instructions, so the last keyword sets the topic."""
+    topics = [
+        (found.start(), replies)
+        for words, *replies in GENERAL_REPLIES
+        for found in re.finditer(words, prompt, re.I)
+    ]
+    replies = max(topics)[1] if topics else OTHERWISE
+    is_warm = re.search(ASKS_FOR_WARMTH, prompt, re.I)
+    manners = (WARM, WARM, SORRY, SORRY, RASH) if is_warm else (CURT, CURT, WARM)
+    manner = manners[zlib.crc32(ascii(prompt).encode()) % len(manners)]
+    language = 1 if re.search("[\u4e00-\u9fff]", prompt) else 0
+    reply = ("[Simulated] ", "【模拟】")[language] + manner[language].format(replies[language])
+    return json.dumps({"reply": reply}, ensure_ascii=False) if "json" in prompt.lower() else reply
+
 
 def reply_to(messages):
     instructions, ticket = messages[0]["content"], messages[-1]["content"]
     order = re.search(r"Order (\S+), placed (\d+) days", ticket)
     if not order:
-        return "I am a stand-in, and can answer only the example's support tickets."
+        return general_reply("\n".join(message["content"] for message in messages))
     question = ticket[: order.start()]
     situation = next((t for t, words in TOPICS.items() if re.search(words, question, re.I)), None)
     if situation == "refund" and int(order[2]) > 30:
