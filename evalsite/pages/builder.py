@@ -23,7 +23,14 @@ from evalsite.datasets.names import (
     variables_among,
 )
 from evalsite.pages.datasets import name_from, uploaded
-from evalsite.pages.eval_forms import EvalForm, PromptForm, connection_choices, offer, typed_prompt
+from evalsite.pages.eval_forms import (
+    EvalForm,
+    PromptForm,
+    connection_choices,
+    offer,
+    typed_prompt,
+    with_column_names,
+)
 from evalsite.pages.regrades import rubric_choices
 from evalsite.pages.rubric_shell import whole_number
 from evalsite.pages.shell import PageRequest, enter_project_at, refusals_on
@@ -140,8 +147,10 @@ def build(request: PageRequest, slug: str) -> HttpResponse:
     elif datasets:
         datasets.insert(0, ("", _("Choose…")))
     form = EvalForm(chosen if is_asked else None, initial=chosen)
-    prompts = [PromptForm(each if is_asked else None, initial=each) for each in chosen["prompts"]]
     variables = variables_among(version.columns) if version else []
+    for each in chosen["prompts"]:
+        each["text"] = with_column_names(each.get("text", ""), variables)
+    prompts = [PromptForm(each if is_asked else None, initial=each) for each in chosen["prompts"]]
     no_rubric = (
         _("None: match the reference")
         if reference_among(variables)

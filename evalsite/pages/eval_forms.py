@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+from collections.abc import Sequence
 from typing import Any
 
 from django import forms
@@ -10,13 +12,15 @@ from django.http import QueryDict
 from django.utils.translation import gettext_lazy as _
 
 from evalsite.accounts.models import Project
-from evalsite.datasets.names import (
-    MAX_NAME_LENGTH,
-)
+from evalsite.configs.rendering import template_fault
+from evalsite.datasets.names import MAX_NAME_LENGTH, column_name
 from evalsite.pages.datasets import tests_file_field
 from evalsite.pages.runs import likeliest_first
 from evalsite.pages.templatetags.texts import Turn, plain_chat
 from evalsite.runs.building.evals import WrittenPrompt
+from grading.environment import Environment
+
+_TAG = re.compile(r"\{\{([^{}]{1,200})\}\}")
 
 
 class PromptForm(forms.Form):
@@ -39,6 +43,17 @@ def typed_prompt(sent: QueryDict, number: int) -> str:
     turns = zip(sent.getlist(f"role-{number}"), texts, strict=False)
     chat = [{"role": role, "content": text} for role, text in turns]
     return json.dumps(chat, ensure_ascii=False) if chat else "".join(texts)
+
+
+def with_column_names(text: str, variables: Sequence[str]) -> str:
+    """People type a column's title as their spreadsheet has it: `{{Order no.}}`."""
+
+    def mended(tag: re.Match[str]) -> str:
+        name = column_name(tag[1])
+        is_title = name in variables and template_fault(tag[0], Environment())
+        return f"{{{{{name}}}}}" if is_title else tag[0]
+
+    return _TAG.sub(mended, text)
 
 
 class ColumnForm(PromptForm):

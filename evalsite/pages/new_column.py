@@ -14,7 +14,13 @@ from django.views.decorators.http import require_http_methods
 from evalsite.accounts.roles import Ability
 from evalsite.configs.plan import ConfigError
 from evalsite.datasets.names import name_like
-from evalsite.pages.eval_forms import ColumnForm, connection_choices, offer, typed_prompt
+from evalsite.pages.eval_forms import (
+    ColumnForm,
+    connection_choices,
+    offer,
+    typed_prompt,
+    with_column_names,
+)
 from evalsite.pages.regrades import priced_or_started, refusal_context
 from evalsite.pages.runs import enter_run
 from evalsite.pages.shell import PageRequest, refusals_on, status_of
@@ -38,11 +44,13 @@ def new_column(request: PageRequest, run_id: int, index: int) -> HttpResponse:
         "text": "" if prompt.function else prompt.raw,
         "connection": columns[index].provider.id.removeprefix(PREFIX),
     }
-    typed = request.POST.dict() | {"text": typed_prompt(request.POST, 1)}
+    variables = evals.variables_of(run)
+    text = with_column_names(typed_prompt(request.POST, 1), variables)
+    typed = request.POST.dict() | {"text": text}
     form = ColumnForm(typed if request.method == "POST" else None, initial=initial)
     offer(form, "connection", connection_choices(request.project))
     context: dict[str, Any] = {"run": run, "form": form, "columns": columns, "index": index}
-    context["variables"] = evals.variables_of(run)
+    context["variables"] = variables
     if form.is_valid():
         with refusals_on(form):
             try:

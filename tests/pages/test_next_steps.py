@@ -117,3 +117,19 @@ def test_a_dispute_leads_to_its_criterion(editor_client, project, editor):
         assert editor_client.get(way).url.startswith(
             f"{rubric.get_absolute_url()}?run={run.pk}&cell={run.first_id}"
         )
+
+
+TYPED_TAGS = {
+    "a column's title": ("{{Order no.}}", "{{order_no}}"),
+    "a title among spaces": ("Say {{ order no }}!", "Say {{order_no}}!"),
+    "a template that means something": ("{{ order.no }}", "{{ order.no }}"),
+    "no column's title": ("{{Order date}}", "{{Order date}}"),
+}
+
+
+@pytest.mark.parametrize(("typed", "kept"), TYPED_TAGS.values(), ids=TYPED_TAGS)
+def test_a_prompt_may_name_a_column_by_its_title(editor_client, project, editor, typed, kept):
+    uploaded(project, editor, "Order no.,order\n7,tea\n")
+    sent = {"prompt_name": "A", "text-1": typed, "price": "1"}
+    page = editor_client.post("/projects/default/evals/new/", sent)
+    assert page.context["prompts"][0]["text"].value() == kept
