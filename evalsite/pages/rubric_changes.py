@@ -71,6 +71,21 @@ def _filled(lines: dict[str, str]) -> dict[str, str]:
     return {label: text for label, text in lines.items() if text}
 
 
+def theirs_against(mine: Content, theirs: Content, key: str = _SETTINGS) -> dict[str, str]:
+    """Their side of each line on which two editors differ. `key` is a criterion's id."""
+    own, other = (described(content)[key] for content in (mine, theirs))
+    lines = {
+        label: other.lines.get(label, "–")
+        for label in other.lines | own.lines
+        if own.lines.get(label) != other.lines.get(label)
+    }
+    names = [
+        {each["id"]: each["name"] for each in content["criteria"]}.get(key)
+        for content in (mine, theirs)
+    ]
+    return lines if names[0] == names[1] else {_("Name"): other.title} | lines
+
+
 def changes_between(old: Content, new: Content) -> list[Described]:
     before, after = described(old), described(new)
     specs = [{it["id"]: without(it, "standard") for it in each["criteria"]} for each in (old, new)]

@@ -14,9 +14,11 @@ from django_htmx.http import reswap, retarget, trigger_client_event
 
 from evalsite.accounts.roles import Ability, can
 from evalsite.calibration.jobs import answer_suggestion
-from evalsite.pages.rubric_changes import role_of
+from evalsite.datasets.names import reference_among
+from evalsite.pages.rubric_changes import role_of, theirs_against
 from evalsite.pages.rubric_shell import REFUSALS, View, enter_rubric, refused
 from evalsite.pages.shell import PageRequest
+from evalsite.runs.building.evals import variables_of
 from evalsite.suites import drafts
 from evalsite.suites.contents import Criterion, takes_examples
 from evalsite.suites.criterion_fields import number_in
@@ -25,6 +27,7 @@ from evalsite.suites.kinds import leading_kinds, other_kinds
 from evalsite.suites.models import Rubric
 
 _MOVES = {"up": -1, "down": 1}
+_READ_THE_REFERENCE = ("reference", "facts")
 
 
 class SettingsForm(forms.Form):
@@ -91,17 +94,16 @@ def save_settings(request: PageRequest, rubric_id: int) -> HttpResponse:
     try:
         if problem:
             raise ValidationError(problem)
-        drafts.save_settings(
-            actor=request.user,
-            rubric=rubric,
-            seen=seen,
-            threshold=given["threshold"] if by_score else None,
-            judge=given["judge"],
-            guidance=given["guidance"].replace("\r\n", "\n"),
-        )
+        settings = {
+            "threshold": given["threshold"] if by_score else None,
+            "judge": given["judge"],
+            "guidance": given["guidance"].replace("\r\n", "\n"),
+        }
+        drafts.save_settings(actor=request.user, rubric=rubric, seen=seen, **settings)
     except REFUSALS as refusal:
         if isinstance(refusal, drafts.Overtaken) and request.htmx:
-            context = _context(rubric, seen=seen, overtaken=refusal)
+            theirs = theirs_against(rubric.draft | settings, rubric.draft)
+            context = _context(rubric, seen=seen, overtaken=refusal, theirs=theirs)
             return render(request, reply, context, status=409)
         return refused(request, rubric, refusal)
     return _saved(render(request, reply, _context(rubric))) if request.htmx else redirect(rubric)
@@ -116,7 +118,13 @@ def add_criterion(request: PageRequest, rubric_id: int) -> HttpResponse:
             accept = "accept" in given
             added = answer_suggestion(actor=request.user, rubric=rubric, key=key, accept=accept)
         else:
-            spec = _new_check(given.get("kind") or given.get("other", ""))
+            kind = given.get("kind") or given.get("other", "")
+            spec = _new_check(kind)
+            if kind in _READ_THE_REFERENCE:
+                spec |= {
+                    "name": leading_kinds()[kind].title,
+                    **_reference_of(View(request, rubric)),
+                }
             added = drafts.add_criterion(actor=request.user, rubric=rubric, criterion=spec)
     except REFUSALS as refusal:
         return refused(request, rubric, refusal)
@@ -132,6 +140,12 @@ def _new_check(key: str) -> dict[str, Any]:
     if kind := leading_kinds().get(key) or other_kinds().get(key):
         return copy.deepcopy(kind.spec)
     raise ValidationError(_("Choose what to check."))
+
+
+def _reference_of(view: View) -> dict[str, str]:
+    """A check's value, where the tests have a column of right answers."""
+    column = reference_among(variables_of(view.run) if view.run else view.dataset_variables)
+    return {"value": f"{{{{{column}}}}}"} if column else {}
 
 
 @require_POST
@@ -155,7 +169,9 @@ def save_criterion(request: PageRequest, rubric_id: int, criterion_id: str) -> H
     except REFUSALS as refusal:
         if not (isinstance(refusal, drafts.Overtaken) and request.htmx):
             return refused(request, rubric, refusal)
-        context = _context(rubric, card=criterion_id, seen=seen, overtaken=refusal)
+        mine = _as_posted(criterion, request.POST.dict() | {"action": ""})
+        theirs = theirs_against(rubric.draft | {"criteria": [mine]}, rubric.draft, criterion_id)
+        context = _context(rubric, card=criterion_id, seen=seen, overtaken=refusal, theirs=theirs)
         return render(request, "rubrics/save_state.html", context, status=409)
     if not request.htmx:
         return redirect(f"{rubric.get_absolute_url()}#criterion-{criterion_id}")

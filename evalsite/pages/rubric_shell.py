@@ -15,6 +15,8 @@ from django.utils.http import urlencode
 from evalsite.accounts.roles import Ability
 from evalsite.calibration.outputs import chosen_run
 from evalsite.calibration.previews import Preview, preview_for
+from evalsite.datasets.lookup import latest_versions
+from evalsite.datasets.names import variables_among
 from evalsite.pages.shell import PageRequest, enter_project
 from evalsite.runs.models import Run
 from evalsite.suites.drafts import Overtaken
@@ -69,6 +71,12 @@ class View:
             return chosen_run(self.rubric, whole_number(self._given("run")))
         except ValidationError:
             raise Http404 from None
+
+    @property
+    def dataset_variables(self) -> list[str]:
+        """Those of the newest dataset, for a rubric that has no run to be tried on."""
+        newest = latest_versions(self.rubric.project_id).filter(dataset__archived=False).first()
+        return variables_among(newest.columns) if newest else []
 
     @property
     def keep_own(self) -> bool:

@@ -132,7 +132,11 @@ def version(request: PageRequest, rubric_id: int, number: int) -> HttpResponse:
         with refusals_as_messages(request):
             seen = request.POST.get("seen", "")
             drafts.restore_version(actor=request.user, rubric=rubric, number=number, seen=seen)
-            done = _("The draft is now as version %d was. Publish it to put it to use.")
+            done = (
+                _("The draft is back to version %d, which is in use.")
+                if number == rubric.latest_number
+                else _("The draft is now as version %d was. Publish it to put it to use.")
+            )
             messages.info(request, done % number)
             return redirect(rubric)
         return redirect(shown)

@@ -150,6 +150,7 @@ def test_two_editors_never_overwrite_each_other(project, editor_client, admin_cl
     assert save(admin_client, "kind", "Is warm").status_code == 200
     refused = save(admin_client, "day", "dusk")
     assert (refused.status_code, values()) == (409, [["noon"], "Is warm"])
+    assert list(refused.context["theirs"].values()) == ["noon"]
     assert save(admin_client, "day", "dusk", action="remove").status_code == 409
     save(admin_client, "day", "dusk", overwrite=refused.context["overtaken"].current)
     assert values() == [["dusk"], "Is warm"]
