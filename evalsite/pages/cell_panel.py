@@ -65,6 +65,7 @@ def cell_context(
         "markdown": request.GET.get("markdown") == "1",
         "usage": _usage(cell),
         "explanation": explanation,
+        "arithmetic": "" if _is_one_group(cell, test) else explanation.arithmetic,
         "nodes": _missed_first(explanation.nodes),
         "kinds": _kinds(test),
         "history": history,
@@ -77,6 +78,13 @@ def cell_context(
         "earlier": earlier,
         "turning_point": _turning_point(run, cell, earlier),
     }
+
+
+def _is_one_group(cell: Cell, test: Test) -> bool:
+    """Such as a rubric. It gives its own reason, and “1 of 1 failed” would miscount its checks."""
+    has_own_rule = test.settings.keys() & {"threshold", "assertScoringFunction"}
+    is_graded = cell.machine_status != "error" and "unchecked" not in cell.facts
+    return is_graded and not has_own_rule and [bool(it.members) for it in test.assertions] == [True]
 
 
 def _missed_first(nodes: Sequence[Node]) -> list[Node]:

@@ -20,10 +20,11 @@ from evalsite.pages.prompts import as_prose
 from evalsite.pages.runs import enter_run
 from evalsite.pages.shell import PageRequest, posted, refusals_on, status_of
 from evalsite.pages.suites import enter_suite
+from evalsite.pages.templatetags.figures import run_is_unchecked
 from evalsite.reports import baselines
 from evalsite.reports.changed_tests import changed_tests
 from evalsite.reports.comparisons import KINDS, Compared, compare_runs
-from evalsite.reports.shapes import ColumnPair
+from evalsite.reports.shapes import PASS_RATE, SCORE, ColumnPair
 from evalsite.reports.sheets import column_names
 from evalsite.runs.filters import whole_number
 from evalsite.runs.listing import columns_of, shown_runs
@@ -113,8 +114,10 @@ def _details(
     changes = [
         (each, marked(as_prose(each.old), as_prose(each.new))) for each in comparison.changes
     ]
+    unchecked = next(filter(run_is_unchecked, (run, baseline)), None)
+    whole = {"comparison": comparison, "changes": changes, "unchecked": unchecked}
     if not pairs:
-        return {"comparison": comparison, "changes": changes}
+        return whole
     keys = [f"{pair.baseline_column}-{pair.candidate_column}" for pair in pairs]
     telling = pairs.index(max(pairs, key=_how_telling))
     at = keys.index(request.GET["pair"]) if request.GET.get("pair") in keys else telling
@@ -123,9 +126,7 @@ def _details(
     kind = kind if kind in KINDS else next((each for each in KINDS if pair.counts[each]), KINDS[0])
     end = start + TESTS_A_PAGE
     tests = changed_tests(baseline, run, compared, at, kind, slice(start, end), OUTPUT_LENGTH)
-    return {
-        "comparison": comparison,
-        "changes": changes,
+    return whole | {
         "pairs": [(each, link(pair=key)) for each, key in zip(pairs, keys, strict=True)],
         "pair": pair,
         "newer_rubric": next(
@@ -138,7 +139,11 @@ def _details(
         )
         if comparison.graders_differ
         else "",
-        "metrics": [pair.pass_rate, *pair.metrics],
+        "metrics": [
+            each
+            for each in (pair.pass_rate, *pair.metrics)
+            if not (unchecked and each.name in (PASS_RATE, SCORE))
+        ],
         "tabs": [
             (title, pair.counts[each], link(pair=keys[at], tests=each), each == kind)
             for each, title in _KIND_TITLES.items()

@@ -8,9 +8,9 @@ from django.views.decorators.http import require_safe
 
 from evalsite.accounts.roles import Ability, can
 from evalsite.pages.shell import PageRequest, current_project
-from evalsite.pages.suites import page_of
+from evalsite.pages.suites import checked_trend, page_of
 from evalsite.reports.decisions import standing_decisions
-from evalsite.reports.trends import overall_rate, trend_of
+from evalsite.reports.trends import overall_rate
 from evalsite.runs.listing import recent_runs, shown_runs
 from evalsite.runs.summaries import summaries_of
 
@@ -26,14 +26,15 @@ def home(request: PageRequest) -> HttpResponse:
     found = project.suites.annotate(last_run=Subquery(newest)).filter(last_run__isnull=False)
     suites, before = page_of(request, found, "last_run")
     recent = recent_runs([suite.pk for suite in suites])
-    summaries = summaries_of([run for runs in recent.values() for run in runs], ["status"])
-    gated = standing_decisions([run.pk for runs in recent.values() for run in runs])
+    shown = [run for runs in recent.values() for run in runs]
+    summaries = summaries_of(shown, ["status", "decided"])
+    gated = standing_decisions([run.pk for run in shown])
     listed = []
     for suite in suites:
         if runs := recent[suite.pk]:
             done = [run for run in runs if run.state == run.State.DONE]
             rated = (done or runs)[-1]  # A run under way has no rate to speak of yet.
-            figures, trend = summaries[rated.pk].overall, trend_of(runs, summaries)
+            figures, trend = summaries[rated.pk].overall, checked_trend(runs, summaries)
             rate, decision = overall_rate(rated, figures), gated.get(rated.pk)
             listed.append((suite, runs[-1], rated, figures, rate, trend, decision))
     return render(request, "home/home.html", {"suites": listed, "before": before})

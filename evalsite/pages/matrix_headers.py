@@ -55,6 +55,8 @@ def headers(view: MatrixView) -> dict[str, Any]:
                 "index": index,
                 "name": view.names[index],
                 "aside": "" if column.provider_name in view.names[index] else column.provider_name,
+                "figures": figures,
+                "unchecked_url": view.only(decided="nobody", column=index),
                 "rate": percent(figures.pass_rate),
                 "interval": _span(rates[index]) if index in rates else "",
                 "passes": _("%(passes)s of %(cells)s")

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from evalsite.pages.matrix_view import Link, MatrixView
-from evalsite.pages.templatetags.figures import duration, error_count, percent
+from evalsite.pages.templatetags.figures import duration, error_count, is_unchecked, percent
 from evalsite.runs.leads import lead_of, needs_every_row
 from evalsite.runs.summaries import Figures
 
@@ -33,7 +33,7 @@ def overview(view: MatrixView) -> dict[str, Any]:
         if "rules" in decided
         else _("%(count)s settled by the judge"),
         "people": _("%(count)s decided by people"),
-        "nobody": _("%(count)s unchecked, with no assertion"),
+        "nobody": _("%(count)s unchecked"),
     }
     figure = '<a class="figure" href="{}">{}</a>'
     settled = [
@@ -58,9 +58,8 @@ def overview(view: MatrixView) -> dict[str, Any]:
 
 def lead_sentences(view: MatrixView) -> tuple[str, str]:
     """A headline and what backs it."""
-    overall = view.summary.overall
-    if overall.cells and overall.counted("decided").get("nobody") == overall.cells:
-        return _("Nothing was checked"), _("These outputs count as passes until they are graded.")
+    if is_unchecked(view.summary.overall):
+        return _("Nothing was checked"), _("There is no pass rate until these outputs are graded.")
     lead = lead_of(view.run, view.summary, view.shown)
     if lead is None:
         return _("No results yet"), _("Columns are compared as their cells are graded.")

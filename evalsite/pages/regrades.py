@@ -16,12 +16,14 @@ from evalsite.configs.plan import ConfigError
 from evalsite.pages.cells import plain_text
 from evalsite.pages.runs import enter_run
 from evalsite.pages.shell import PageRequest
+from evalsite.pages.templatetags.figures import run_is_unchecked
+from evalsite.pages.templatetags.transfer import is_uploaded
 from evalsite.runs import control
 from evalsite.runs.building.evals import variables_used_by
 from evalsite.runs.digests import content_key
 from evalsite.runs.models import Row, Run
 from evalsite.runs.regrading import proposals, starting
-from evalsite.runs.regrading.changes import TITLES, Changes, as_markdown, changes_of
+from evalsite.runs.regrading.changes import Changes, as_markdown, changes_of
 from evalsite.runs.regrading.drafts import RegradeDraft
 from evalsite.runs.summaries import summary_of
 from evalsite.suites.models import RubricVersion
@@ -30,21 +32,32 @@ from evalsite.suites.rubrics import version_named
 _LISTED_VERSIONS = 200
 _LISTED_CHANGES = 100
 _ROWS_SEARCHED = 200
+_TITLES = {"fail": _("Newly failing"), "pass": _("Newly passing"), "error": _("With an error")}
+_FIRST_TITLES = _TITLES | {"fail": _("Failed")}
 
 
 def rubric_choices(project_id: int) -> list[tuple[str, str]]:
-    """Each rubric's versions, newest first, as a config would name them."""
+    """Each rubric's versions, as a config would name them. The last to be published leads."""
     versions = RubricVersion.objects.filter(rubric__project_id=project_id)
     found = versions.order_by("-pk").values_list("rubric__name", "number")[:_LISTED_VERSIONS]
+    names = list(dict.fromkeys(name for name, _number in found))
     return [
         (f"{name}@{number}", _("%(name)s, version %(number)d") % {"name": name, "number": number})
-        for name, number in sorted(found, key=lambda each: (each[0].casefold(), -each[1]))
+        for name, number in sorted(found, key=lambda each: names.index(each[0]))
     ]
 
 
 class RegradeForm(forms.Form):
     way = forms.ChoiceField(choices=[(way, way) for way in ("rubric", "skipped", "config")])
-    rubric = forms.CharField(label=_("Rubric"), widget=forms.Select, required=False)
+    rubric = forms.CharField(
+        label=_("Rubric"),
+        help_text=_(
+            "It takes the place of the version that this run used. If the run used none, it is "
+            "added."
+        ),
+        widget=forms.Select,
+        required=False,
+    )
     alone = forms.BooleanField(label=_("Drop the run's other checks"), required=False)
     config = forms.CharField(
         label=_("Config"),
@@ -97,7 +110,9 @@ def regrade(request: PageRequest, run_id: int) -> HttpResponse:
     rubrics = rubric_choices(run.project_id)
     skipped = round(summary_of(run, ["total"]).overall.total("judge_skipped"))
     used = [value for value, _label in rubrics if value.rpartition("@")[0] in run.setup.rubrics]
-    usual = {"way": "rubric", "rubric": next(iter([*used, *dict(rubrics)]), "")}
+    usual: dict[str, Any] = {"way": "rubric", "rubric": next(iter([*used, *dict(rubrics)]), "")}
+    # The match with the reference only stood in for a rubric, and would fail any free text.
+    usual["alone"] = is_uploaded(run) and not run.setup.rubrics
     chosen = request.POST if request.method == "POST" else usual | request.GET.dict()
     if request.method != "POST" and chosen["way"] == "config":
         chosen["config"] = run.version.source
@@ -142,11 +157,15 @@ def changes(request: PageRequest, run_id: int) -> HttpResponse:
         context["graded"] = summary_of(run, ["status"]).overall.cells
     else:
         found = context["changes"] = _changes(run, 0 if part == "#headline" else _LISTED_CHANGES)
+        first = context["first_grading"] = run_is_unchecked(found.source)
+        titles = _FIRST_TITLES if first else _TITLES
         context["groups"] = [
-            (status, TITLES[status], found.counts[status], listed)
+            (status, titles[status], found.counts[status], listed)
             for status, listed in found.listed.items()
             if listed
         ]
+        priced = summary_of(run, ["total"]).overall.judge_cost is not None
+        context["spent"] = found.spent if priced else None
     return render(request, "datasets/changes.html" + (part if request.htmx else ""), context)
 
 

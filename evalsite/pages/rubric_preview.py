@@ -19,12 +19,11 @@ from evalsite.calibration.previews import Output, Preview
 from evalsite.calibration.trials import Trial, rubric_component
 from evalsite.configs.library import takes
 from evalsite.configs.placeholders import names_in
-from evalsite.datasets.lookup import latest_versions
-from evalsite.datasets.names import variables_among
 from evalsite.pages.rubric_changes import described
 from evalsite.pages.rubric_chart import chart_of
 from evalsite.pages.rubric_shell import REFUSALS, View, enter_rubric, refused
 from evalsite.pages.shell import PageRequest
+from evalsite.pages.templatetags.figures import run_is_unchecked
 from evalsite.suites.contents import fingerprint, takes_examples, title_of
 from evalsite.suites.drafts import Overtaken, example_key
 from evalsite.suites.publishing import has_edits
@@ -51,7 +50,7 @@ def shown_output(preview: Preview, output: Output) -> dict[str, Any]:
     return {
         "output": output,
         "cell": cell,
-        "title": test.description or ", ".join(as_text(it)[:200] for it in test.vars.values()),
+        "title": test.description or " · ".join(as_text(it)[:200] for it in test.vars.values()),
         "criteria": criteria,
         "reason": (own if own.status == output.now else output.case.result).reason,
         "missed": [each for each in criteria if each["outcome"].status in ("fail", "error")],
@@ -116,10 +115,8 @@ def preview_pane(request: PageRequest, rubric_id: int) -> HttpResponse:
     view, last_jobs = View(request, rubric), jobs.jobs_of(rubric)  # Before what they have stored.
     preview, run = view.preview(), view.run
     variables = dict.fromkeys(name for each in preview.outputs for name in each.stored.test.vars)
-    if not run and (
-        newest := latest_versions(rubric.project_id).filter(dataset__archived=False).first()
-    ):
-        variables = dict.fromkeys(variables_among(newest.columns))
+    if not run:
+        variables = dict.fromkeys(view.dataset_variables)
     opened = (each for each in preview.outputs if each.stored.cell.pk == view.cell_id)
     suggested = last_jobs.get(Job.Kind.SUGGEST)
     runs = list(dict.fromkeys([*runs_to_offer(rubric), run])) if run else []
@@ -136,6 +133,8 @@ def preview_pane(request: PageRequest, rubric_id: int) -> HttpResponse:
         "is_graded": run and run.setup.rubrics.get(rubric.name) == rubric.latest_number,
         "unfinished": len(rubric.draft["criteria"]) - len(preview.content["criteria"]),
         "waiting": sum(each.now == "skipped" for each in preview.outputs),
+        "passes": sum(each.now == "pass" for each in preview.outputs),
+        "first_grading": run and run_is_unchecked(run),
         "first_price": preview.price_of(preview.cases_to_ask(labelled_only=True)),
         "whole_price": preview.price_of(preview.cases_to_ask(labelled_only=False)),
         "regrade_price": preview.regrade_price(),

@@ -47,7 +47,13 @@ class DrawForm(forms.Form):
     second = forms.FloatField(
         label=_("Second opinions, %"), min_value=0, max_value=100, required=False
     )
-    seed = forms.IntegerField(label=_("Seed"), min_value=0, max_value=10**15, required=False)
+    seed = forms.IntegerField(
+        label=_("Seed"),
+        min_value=0,
+        max_value=10**15,
+        required=False,
+        widget=forms.NumberInput({"placeholder": _("At random")}),
+    )
     a = forms.IntegerField(required=False)
     b = forms.IntegerField(required=False)
 

@@ -52,7 +52,8 @@ class ImportForm(forms.Form):
         label=_("Compare outputs with the reference"), choices=CHECKS.items(), required=False
     )
     suite = forms.CharField(
-        label=_("Suite"),
+        label=_("Name"),
+        help_text=_("Runs with the same name are compared over time."),
         required=False,
         max_length=200,
         widget=forms.TextInput({"placeholder": _("Named after the file")}),

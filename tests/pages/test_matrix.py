@@ -25,7 +25,7 @@ def test_filters_find_the_rows_of_the_matching_cells(viewer_client, run):
 def test_headers_and_cells_say_what_happened(viewer_client, run):
     text = words(viewer_client.get(run.get_absolute_url()))
     for phrase in [
-        "62% 5 of 8 (31% to 93%) 2 failed 1 check error 1 with a broken check",
+        "62% 5 of 8 (31% to 93%) 2 failed 1 unchecked 1 check error 1 with a broken check",
         "↑ 1 ↓ 1",
         "fresh 1.00 1",
         "Fail 0.00 old says a refund fresh The output does not contain “new”.",

@@ -23,7 +23,7 @@ def text_of(client, url, sent=None, status=200):
 def test_every_kind_of_sample_is_drawn_labelled_and_read(project, editor_client):
     run = graded(project, cases(3), prompts=TWO)
     kinds = {
-        "estimate": ("pass", "People would pass <b>100%</b>"),
+        "estimate": ("pass", "People pass <b>100%</b> of these cells."),
         "practice": ("fail", "Everyone's answers"),
         "pairs": ("tie", "No clear preference"),
     }
@@ -44,7 +44,7 @@ def test_every_kind_of_sample_is_drawn_labelled_and_read(project, editor_client)
 
 def test_the_forecast_follows_the_form(project, editor_client):
     url = f"/runs/{graded(project, cases(100)).pk}/review/forecast/?kind=estimate&amount="
-    assert "every cell: 100 labels" in text_of(editor_client, f"{url}100&unit=percent")
+    assert "every cell: about 100 labels" in text_of(editor_client, f"{url}100&unit=percent")
     assert "from 40 labels and 20 min" in text_of(editor_client, f"{url}20&raters=2")
 
 

@@ -7,7 +7,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from evalsite.money import money
-from evalsite.runs.summaries import Figures
+from evalsite.runs.models import Run
+from evalsite.runs.summaries import Figures, summary_of
 
 register = template.Library()
 
@@ -58,6 +59,23 @@ def spending(figures: Figures) -> str:
     if figures.total("judge_calls"):
         parts.append(_("judge %s") % price(figures.judge_cost))
     return " · ".join(parts)
+
+
+@register.filter
+def unchecked_count(figures: Figures) -> int:
+    return figures.counted("decided").get("nobody", 0)
+
+
+@register.filter
+def is_unchecked(figures: Figures) -> bool:
+    """Its passes are those of tests that cannot fail, so their share is no pass rate."""
+    decided = figures.counted("decided")
+    return "nobody" in decided and not decided.keys() & {"rules", "judge"}
+
+
+@register.filter
+def run_is_unchecked(run: Run) -> bool:
+    return is_unchecked(summary_of(run, ["decided"]).overall)
 
 
 @register.filter

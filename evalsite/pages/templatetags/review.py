@@ -71,6 +71,19 @@ def latest_sample(run: Run) -> Any:
 
 
 @register.simple_tag
+def sample_before_regrade(run: Run) -> Sample | None:
+    """The newest one on a run whose outputs this one grades again."""
+    if not run.regraded_from_id:
+        return None
+    regrades = Run.objects.filter(suite_id=run.suite_id, regraded_from__isnull=False)
+    sources, line = dict(regrades.values_list("pk", "regraded_from_id")), [run.pk]
+    while source := sources.get(line[-1]):
+        line.append(source)
+    samples = Sample.objects.filter(run_id__in=line, kind=Sample.Kind.ESTIMATE)
+    return samples.select_related("run").order_by("pk").last()
+
+
+@register.simple_tag
 def people_on(cell: Cell) -> dict[str, Any]:
     labels = list(disputes.labels_on(cell.pk))
     titles = {}
@@ -117,6 +130,8 @@ def against_graders(estimate: Estimate, figures: Figures) -> str:
         return _("The graders are too generous, by about %d points.") % points
     if graded < estimate.low - 1e-9:
         return _("The graders are too harsh, by about %d points.") % points
+    if estimate.low == estimate.high:
+        return _("The graders pass as many.")
     return _("The graders' rate lies within this interval.")
 
 
