@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from evalsite.money import money
 from evalsite.pages.matrix_view import MatrixView
 from evalsite.pages.shell import PageRequest
-from evalsite.pages.templatetags.figures import duration
+from evalsite.pages.templatetags.figures import duration, is_unchecked
 from evalsite.runs.adjudications import MAX_NOTE_LENGTH, history_of
 from evalsite.runs.definitions import Test, test_used_by
 from evalsite.runs.explain import Node, explain
@@ -19,6 +19,7 @@ from evalsite.runs.models import Adjudication, Cell, Run
 from evalsite.runs.recount import can_recount
 from evalsite.runs.relatives import Ancestor, in_earlier_runs, in_this_run
 from evalsite.runs.standards import demand_key
+from evalsite.runs.summaries import summaries_of
 from grading.results import Status
 
 TEXT_LENGTH = 4_000
@@ -51,7 +52,7 @@ def cell_context(
 ) -> dict[str, Any]:
     run, test = view.run, test_used_by(cell)
     across, repeats = in_this_run(run, cell)
-    earlier = in_earlier_runs(run, cell, view.columns)
+    earlier = _checked(in_earlier_runs(run, cell, view.columns))
     history = list(history_of(cell.pk)[:_HISTORY_LENGTH])
     explanation = explain(cell, test)
     return {
@@ -78,6 +79,12 @@ def cell_context(
         "earlier": earlier,
         "turning_point": _turning_point(run, cell, earlier),
     }
+
+
+def _checked(earlier: Sequence[Ancestor]) -> list[Ancestor]:
+    """A run that checked nothing is no sign that the test once passed."""
+    summaries = summaries_of([each.run for each in earlier], ["decided"])
+    return [each for each in earlier if not is_unchecked(summaries[each.run.pk].overall)]
 
 
 def _is_one_group(cell: Cell, test: Test) -> bool:

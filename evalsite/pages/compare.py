@@ -114,7 +114,7 @@ def _details(
     changes = [
         (each, marked(as_prose(each.old), as_prose(each.new))) for each in comparison.changes
     ]
-    unchecked = next(filter(run_is_unchecked, (run, baseline)), None)
+    unchecked = [each for each in dict.fromkeys((run, baseline)) if run_is_unchecked(each)]
     whole = {"comparison": comparison, "changes": changes, "unchecked": unchecked}
     if not pairs:
         return whole

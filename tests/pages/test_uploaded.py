@@ -46,6 +46,8 @@ def test_unchecked_outputs_have_no_pass_rate(project, editor_api, editor_client)
     assert "2 pass, 1 fails." in changes and "before" not in changes.lower()
     compared = words(editor_client.get(f"/runs/{graded.pk}/compare/"))
     assert "Nothing was checked in run 1" in compared and "100%" not in compared
+    assert "Unchecked run 1 good night Fail run 2" in compared
+    assert "Failing since" not in words(editor_client.get(f"/cells/{graded.first_id + 1}/"))
     trend = editor_client.get(f"/suites/{run.suite_id}/").context["trend"]
     assert [point.run for point in trend] == [graded.pk]
 

@@ -38,7 +38,7 @@ def test_from_labels_to_the_next_run(visit, browser, live_server, project, revie
     assert Label.objects.count() == len({each.item_id for each in Label.objects.all()}) == 30
 
     page = visit(editor, sample.get_absolute_url())
-    expect(page.get_by_text("People would pass")).to_contain_text("50% of these cells")
+    expect(page.get_by_text("People pass 50% of these cells.")).to_be_visible()
     assert accessibility_faults(page) == []
     page.goto(f"{live_server.url}/runs/{run.pk}/disputes/")
     assert accessibility_faults(page) == []
