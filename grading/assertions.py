@@ -41,6 +41,7 @@ class Assertion(Struct, eq=False, dict=True):
     fault: str = ""
     size: int = 1  # Itself and all its members: how many positions it takes.
 
+    kind: str = "group"  # Or else its declaration's.
     declaration: Declaration | None = None
     arguments: dict[str, Any] = {}
     check: Check | None = None  # Built once, unless the value differs by cell.
@@ -50,10 +51,6 @@ class Assertion(Struct, eq=False, dict=True):
     threshold: float | None = None
     at_least: int | None = None
     step_scores: tuple[float, ...] = ()
-
-    @property
-    def kind(self) -> str:
-        return self.declaration.kind if self.declaration else "group"
 
     @property
     def asks_a_model(self) -> bool:
@@ -178,6 +175,7 @@ def _read_shared_keys(assertion: Assertion) -> None:
 
 def _compile_check(assertion: Assertion, depth: int) -> None:
     declaration = assertion.declaration = registry.find(assertion.type)
+    assertion.kind = declaration.kind
     if declaration.kind == "comparison" and (depth or assertion.negated):
         raise BadAssertion(f"{assertion.type} compares a row: it cannot be negated or in a group.")
     assertion.arguments = declaration.arguments(assertion.spec)

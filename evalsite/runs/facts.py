@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Mapping
+from functools import lru_cache
 from typing import Any, TypedDict
 
 from django.db.models import Q
@@ -14,6 +15,7 @@ from grading.errors import ErrorKind
 from grading.results import Result, walk
 
 MAX_NAME_LENGTH = 200
+_title = lru_cache(maxsize=4096)(Assertion.title)
 
 
 class Facts(TypedDict, total=False):
@@ -82,9 +84,12 @@ def facts_of(result: Result, response: Mapping[str, Any], shared: Container[int]
 
     misses = []
     for top in result.components:
-        if top.outcome.decided_by:
-            note("decided_by", top.outcome.decided_by)
-        if top.outcome.status in (FAIL, ERROR):
+        outcome = top.outcome
+        if outcome.status is PASS and not (outcome.calls or outcome.decided_by or top.components):
+            continue
+        if outcome.decided_by:
+            note("decided_by", outcome.decided_by)
+        if outcome.status in (FAIL, ERROR):
             note("missed_checks", check_name(top.assertion, shared))
             if top.assertion.weight:
                 misses.append(top)
@@ -110,12 +115,12 @@ def facts_of(result: Result, response: Mapping[str, Any], shared: Container[int]
 
 def check_name(assertion: Assertion, shared: Container[int]) -> str:
     named = assertion.spec.get("name") or assertion_definition(assertion)[0] in shared
-    return assertion.title() if named else str(assertion.spec.get("type"))
+    return _title(assertion) if named else str(assertion.spec.get("type"))
 
 
 def _number(value: Any) -> float | None:
     """Scripts fill in responses, so a figure may be anything."""
-    usable = isinstance(value, int | float) and abs(value) < 1e15
+    usable = isinstance(value, (int, float)) and abs(value) < 1e15
     return value if usable else None
 
 
@@ -127,7 +132,7 @@ def _target_usage(response: Mapping[str, Any]) -> dict[str, float]:
         usage["cost"] = cost
         if cost and not response.get("cached"):
             usage["spent"] = cost
-    if isinstance(tokens := response.get("tokenUsage"), Mapping):
+    if (tokens := response.get("tokenUsage")) and isinstance(tokens, Mapping):
         for part in ("prompt", "completion", "total"):
             if count := _number(tokens.get(part)):
                 usage[f"{part}_tokens"] = count

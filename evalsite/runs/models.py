@@ -95,7 +95,7 @@ class Run(models.Model):
     @property
     def first_id(self) -> int:
         """Of its rows, and of its cells."""
-        return self.pk * IDS_A_RUN
+        return self.id * IDS_A_RUN
 
     @property
     def id_range(self) -> tuple[int, int]:
@@ -161,7 +161,7 @@ class Numerous(models.Model):
     def __init__(self, *values: Any, **named: Any) -> None:
         names = _attribute_names(self._meta)
         if len(values) == len(names) and models.DEFERRED not in values:
-            self.__dict__ = dict(zip(names, values, strict=True), _state=ModelState())
+            self.__dict__.update(zip(names, values, strict=True), _state=ModelState())
         else:
             super().__init__(*values, **named)
 
@@ -188,7 +188,7 @@ class Row(Numerous):
 
     @property
     def index(self) -> int:
-        return self.pk % IDS_A_RUN
+        return self.id % IDS_A_RUN
 
 
 class RowStatus(models.Model):

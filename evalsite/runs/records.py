@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Mapping, Sequence
-from itertools import count, groupby, islice
+from itertools import groupby, islice
 from typing import Any
 
 import msgspec
@@ -46,7 +46,7 @@ class CellRecord(Struct):
     @property
     def characters(self) -> int:
         """About how much text it keeps in memory."""
-        given = sum(len(value) for value in self.test.vars.values() if isinstance(value, str))
+        given = sum([len(value) for value in self.test.vars.values() if isinstance(value, str)])
         return given + len(self.cell.prompt or "") + len(self.cell.output or "")
 
 
@@ -83,16 +83,23 @@ def record_of(
         changes_between(planned, graded.test),
         graded.prompt,
     )
-    ids = count(cell_id * RESULTS_A_CELL)
-    results = [
-        _result_row(next(ids), assertion_definition(top.assertion)[0], component)
-        for top in result.components
-        for component in (walk([top]) if top.components else (top,))
-    ]
-    return CellRecord(cell, results, graded.test)
+    return CellRecord(cell, _result_rows(cell_id, result.components), graded.test)
 
 
-def _result_row(result_id: int, digest: int, component: Component) -> ResultRow:
+def _result_rows(cell_id: int, components: Sequence[Component]) -> list[ResultRow]:
+    rows: list[ResultRow] = []
+    result_id = cell_id * RESULTS_A_CELL
+    for top in components:
+        digest = assertion_definition(top.assertion)[0]
+        for component in walk([top]) if top.components else (top,):
+            outcome, metric, extra = component.outcome, component.metric, _extra(component)
+            status = _NAMES[outcome.status]
+            rows.append((result_id, digest, status, outcome.score, metric, outcome.reason, extra))
+            result_id += 1
+    return rows
+
+
+def _extra(component: Component) -> dict[str, Any] | None:
     outcome = component.outcome
     extra: dict[str, Any] = {}
     if outcome.error_kind:
@@ -109,8 +116,7 @@ def _result_row(result_id: int, digest: int, component: Component) -> ResultRow:
         extra["bounds"] = [component.low, component.high]
     if (declaration := component.assertion.declaration) and declaration.version > 1:
         extra["version"] = declaration.version
-    status, metric = _NAMES[outcome.status], component.metric
-    return result_id, digest, status, outcome.score, metric, outcome.reason, extra or None
+    return extra or None
 
 
 def result_rows_of(cell_ids: Iterable[int]) -> dict[int, list[ResultRow]]:

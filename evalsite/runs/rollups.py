@@ -8,13 +8,15 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from evalsite.runs import bulk
 from evalsite.runs.digests import number_digest
 from evalsite.runs.models import WHOLE_RUN, Cell, Mark, Rollup, RowStatus, Run
 
-Sums = dict[tuple[int, str, str], float]
+Sums = dict[tuple[int, str, str], float]  # By column, kind and name.
+_ByKind = dict[str, dict[str, float]]  # The same for one column, and quicker to add to.
 
 # A row matches a mark when any of its cells does.
 FAILED, ERRORED, DIFFERS, OVERRIDDEN = "fail", "error", "differs", "overridden"
@@ -26,10 +28,9 @@ PLANNED = "planned"  # The kind of rollup that comes from the tests, not from th
 
 # Few cells have an overruled check, so the graders' own metrics are kept as what to add.
 METRIC, TO_MACHINE = "metric", "to_machine"
-_METRIC_KINDS, _MACHINE_KINDS = (
-    [f"{family}.{part}" for part in ("total", "weight", "errors", "skipped", "scores", "graded")]
-    for family in (METRIC, TO_MACHINE)
-)
+_METRIC_PARTS = ("total", "weight", "errors", "skipped", "scores", "graded")
+_metric_sums = itemgetter(*(f"{METRIC}.{part}" for part in _METRIC_PARTS))
+_machine_sums = itemgetter(*(f"{TO_MACHINE}.{part}" for part in _METRIC_PARTS))
 
 SUMMED_FIELDS = (
     "run_id",
@@ -63,6 +64,8 @@ def metadata_mark(key: str, value: str) -> str:
 
 def queues_of(cell: Cell) -> list[str]:
     facts = cell.facts
+    if DISPUTED not in facts and RECHECK not in facts and "doubt" not in facts:
+        return []
     queues = [name for name in (DISPUTED, RECHECK) if name in facts]
     return [*queues, NEEDS_A_LOOK] if "doubt" in facts and not cell.adjudication_id else queues
 
@@ -91,7 +94,9 @@ class Ledger:
 
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._sums: Sums = defaultdict(float)
+        self._sums: dict[int, _ByKind] = defaultdict(
+            lambda: defaultdict(lambda: defaultdict(float))
+        )
         self._patterns: Counter[str] = Counter()
         self._statuses: dict[int, tuple[int, str, str]] = {}
         self._marks: Counter[tuple[int, int]] = Counter()
@@ -117,7 +122,10 @@ class Ledger:
         add_to_rollups(run_id, self.sums())
 
     def sums(self) -> Sums:
-        sums = self._sums.copy()
+        sums: Sums = defaultdict(float)
+        for column, kinds in self._sums.items():
+            for kind, values in kinds.items():
+                sums.update(((column, kind, name), value) for name, value in values.items())
         for letters, rows in self._patterns.items():
             failing = [str(index) for index, letter in enumerate(letters) if letter == "f"]
             for index, letter in enumerate(letters):
@@ -134,66 +142,66 @@ class Ledger:
     def _enter(self, cells: Sequence[Cell], sign: int) -> str:
         sums = self._sums
         for cell in cells:
-            _sum_cell(sums, cell, sign)
-        sums[WHOLE_RUN, "rows", GRADED] += sign
+            _sum_cell(sums[cell.column_index], cell, sign)
+        rows = sums[WHOLE_RUN]["rows"]
+        rows[GRADED] += sign
         for mark in marks_of(cells):
-            sums[WHOLE_RUN, "rows", mark] += sign
+            rows[mark] += sign
             self._marks[number_digest(mark), cells[0].row_id] += sign
         letters = self._letters(cells, False)
         self._patterns[letters] += sign
         return letters
 
 
-def _sum_cell(sums: Sums, cell: Cell, sign: int) -> None:
-    column, facts = cell.column_index, cell.facts
-    sums[column, "status", cell.status] += sign
-    sums[column, "machine", cell.machine_status] += sign
-    if cell.status == "error":
-        sums[column, "error", cell.error_kind] += sign
-    elif cell.adjudication_id:
-        sums[column, "decided", "people"] += sign
+def _sum_cell(sums: _ByKind, cell: Cell, sign: int) -> None:
+    facts, status, overridden = cell.facts, cell.status, cell.adjudication_id
+    totals, counts = sums["total"], sums["count"]
+    sums["status"][status] += sign
+    sums["machine"][cell.machine_status] += sign
+    if status == "error":
+        sums["error"][cell.error_kind] += sign
+    elif overridden:
+        sums["decided"]["people"] += sign
     elif "unchecked" in facts:
-        sums[column, "decided", "nobody"] += sign
+        sums["decided"]["nobody"] += sign
     else:
-        sums[column, "decided", "judge" if cell.layer == 2 else "rules"] += sign
+        sums["decided"]["judge" if cell.layer == 2 else "rules"] += sign
     for queue in queues_of(cell):
-        sums[column, WAITING, queue] += sign
-    if cell.score is not None:
-        sums[column, "total", "score"] += sign * cell.score
-        sums[column, "count", "score"] += sign
+        sums[WAITING][queue] += sign
+    if (score := cell.score) is not None:
+        totals["score"] += sign * score
+        counts["score"] += sign
     for name, amount in facts["usage"].items():
-        sums[column, "total", name] += sign * amount
-        sums[column, "count", name] += sign
+        totals[name] += sign * amount
+        counts[name] += sign
     if "cached" in facts:
-        sums[column, "count", "cached"] += sign
+        counts["cached"] += sign
     if "broken" in facts:
-        sums[column, "count", BROKEN] += sign
+        counts[BROKEN] += sign
         for kind in facts["broken"]:
-            sums[column, "broken", kind] += sign
+            sums["broken"][kind] += sign
     for name in facts.get("decided_by", ()):
-        sums[column, "decided_by", name] += sign
+        sums["decided_by"][name] += sign
     if "metrics" in facts:
-        _sum_metrics(sums, column, _METRIC_KINDS, facts, sign)
+        _sum_metrics(_metric_sums(sums), facts, sign)
     if "graded" in facts:
-        _sum_metrics(sums, column, _MACHINE_KINDS, facts["graded"]["facts"], sign)
-        _sum_metrics(sums, column, _MACHINE_KINDS, facts, -sign)
+        _sum_metrics(_machine_sums(sums), facts["graded"]["facts"], sign)
+        _sum_metrics(_machine_sums(sums), facts, -sign)
 
 
-def _sum_metrics(
-    sums: Sums, column: int, kinds: Sequence[str], facts: Mapping[str, Any], sign: int
-) -> None:
-    totals, weights, broken, unasked, scores, graded = kinds
+def _sum_metrics(parts: Sequence[dict[str, float]], facts: Mapping[str, Any], sign: int) -> None:
+    totals, weights, broken, unasked, scores, graded = parts
     for name, (total, weight, errors, skipped) in facts.get("metrics", {}).items():
         if weight:
-            sums[column, totals, name] += sign * total
-            sums[column, weights, name] += sign * weight
+            totals[name] += sign * total
+            weights[name] += sign * weight
         if errors:
-            sums[column, broken, name] += sign
+            broken[name] += sign
         elif skipped:
-            sums[column, unasked, name] += sign
+            unasked[name] += sign
         elif weight:
-            sums[column, scores, name] += sign * total / weight
-            sums[column, graded, name] += sign
+            scores[name] += sign * total / weight
+            graded[name] += sign
 
 
 def add_to_rollups(run_id: int, sums: Mapping[tuple[int, str, str], float]) -> None:

@@ -5,7 +5,10 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from evalsite.configs.untrusted import reads_machine
 from evalsite.runs.definitions import Test
@@ -28,9 +31,10 @@ _TOOL_OPTIONS = ("tools", "functions")
 _SCRIPTS = ("javascript", "python", "ruby")
 
 
-class Leaf(NamedTuple):
+class Leaf(Struct, frozen=True):
     position: int
     assertion: Assertion
+    version: int  # Of its check's code.
     identity: str  # Equal for two checks that would find the same in the same cell.
     reads_outside: bool  # A file or variable, which may have changed since.
 
@@ -48,11 +52,10 @@ def known_outcomes(
     for leaf, old_positions in pairs_between(old, new):
         for old_position in old_positions:
             row = results[old_position]
-            if row[2] not in ("pass", "fail"):
+            version = row[6].get("version", 1) if row[6] else 1
+            if row[2] not in ("pass", "fail") or version != leaf.version:
                 continue
-            outcome, declaration = outcome_from(row), leaf.assertion.declaration
-            if not declaration or declaration.version != (row[6] or {}).get("version", 1):
-                continue
+            outcome = outcome_from(row)
             if outcome.calls:
                 if name_judge and _judge_changed(leaf.assertion, new, outcome, name_judge):
                     continue
@@ -103,7 +106,7 @@ def _leaves(assertions: Sequence[Assertion], options: str) -> Iterator[Leaf]:
     start = 0
     for top in assertions:
         for leaf in _leaves_of(top, options):
-            yield leaf._replace(position=start + leaf.position) if start else leaf
+            yield replace(leaf, position=start + leaf.position) if start else leaf
         start += top.size
 
 
@@ -117,7 +120,8 @@ def _leaves_of(top: Assertion, options_text: str) -> list[Leaf]:
             identity = _identity(assertion, transforms, options)
             judge = identity.pop("provider", None)  # It is named by the calls that it answered.
             key = content_key([identity, judge])
-            leaves.append(Leaf(position, assertion, key, reads_machine(identity)))
+            version = assertion.declaration.version
+            leaves.append(Leaf(position, assertion, version, key, reads_machine(identity)))
         position += 1
         for member in assertion.members:
             visit(member, position, [*transforms, *filter(None, [assertion.transform])])
