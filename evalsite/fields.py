@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -17,18 +18,18 @@ _decode_quickly = msgspec.json.Decoder().decode
 
 
 def storable(text: str) -> str:
-    if needs_no_escape(text):
+    if need_no_escape([text]):
         return text
     return _UNSTORABLE.sub(lambda found: f"{_ESCAPE}{ord(found[0]):06x}", text)
 
 
-def needs_no_escape(text: str) -> bool:
-    """Several times as quick as a search for `_UNSTORABLE`."""
+def need_no_escape(texts: Iterable[str | None]) -> bool:
+    """Many times as quick as a search for `_UNSTORABLE`. It may say no to some that need none."""
     try:
-        text.encode()
+        encoded = b"".join(map(str.encode, filter(None, texts)))
     except UnicodeEncodeError:
         return False
-    return "\x00" not in text and _ESCAPE not in text
+    return 0 not in encoded and _ESCAPE.encode()[0] not in encoded
 
 
 def holds_escape(text: str) -> bool:
@@ -49,6 +50,16 @@ def restored_json(text: str) -> Any:
         return json.loads(text)
 
 
+def storable_json(value: Any) -> str:
+    try:
+        text = _encode_quickly(value).decode()
+        if "null" not in text and _ESCAPE not in text:  # It writes NaN as null too.
+            return text
+    except (TypeError, ValueError):  # Something that is no JSON, or a lone surrogate.
+        pass
+    return storable(_encode_json(value))
+
+
 class AnyTextField(models.TextField):
     def get_prep_value(self, value: Any) -> str | None:
         return None if value is None else storable(value)
@@ -64,15 +75,7 @@ class JsonTextField(models.Field):
         return "TextField"
 
     def get_prep_value(self, value: Any) -> str | None:
-        if value is None:
-            return None
-        try:
-            encoded = _encode_quickly(value)
-            if b"null" not in encoded:  # Which is also how it writes NaN.
-                return storable(encoded.decode())
-        except (TypeError, ValueError):  # Something that is no JSON, or a lone surrogate.
-            pass
-        return storable(_encode_json(value))
+        return None if value is None else storable_json(value)
 
     def from_db_value(self, value: str | None, *_: Any) -> Any:
         return None if value is None else restored_json(value)

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from evalsite.runs.facts import facts_of
 from evalsite.runs.models import Run
-from evalsite.runs.records import Graded
+from evalsite.runs.records import CellRecord, Graded
 from evalsite.runs.summaries import summary_of
 from grading.errors import Halt
 
@@ -43,19 +43,15 @@ class Budget:
 
     def add(self, cell: Graded) -> None:
         if self._limit is not None:
-            usage = _usage(cell)
+            usage = facts_of(cell.result, cell.response, ())["usage"]
             with self._lock:
                 self._unstored += usage.get("spent", 0.0)
             unpriced = "total_tokens" in usage and "cost" not in usage
             self._unpriced |= unpriced or {"judge_unpriced", "judge_tokens"} <= usage.keys()
 
-    def note_stored(self, rows: Iterable[Iterable[Graded]]) -> None:
+    def note_stored(self, rows: Iterable[Iterable[CellRecord]]) -> None:
         if self._limit is not None:
-            moved = sum(_usage(cell).get("spent", 0.0) for row in rows for cell in row)
+            moved = sum(each.cell.facts["usage"].get("spent", 0.0) for row in rows for each in row)
             stored = summary_of(self._run, ["total"]).overall.total("spent")
             with self._lock:
                 self._stored, self._unstored = stored, max(0.0, self._unstored - moved)
-
-
-def _usage(cell: Graded) -> dict[str, float]:
-    return facts_of(cell.result, cell.response, ())["usage"]

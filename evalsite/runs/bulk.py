@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, starmap
 from operator import attrgetter, itemgetter
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from django.db import connection, models
 
@@ -14,7 +14,7 @@ from evalsite.fields import (
     AnyTextField,
     JsonTextField,
     holds_escape,
-    needs_no_escape,
+    need_no_escape,
     restored,
     restored_json,
 )
@@ -25,71 +25,79 @@ _ROWS_A_STATEMENT = 40
 _ROWS_AT_ONCE = 200  # So few stay in the processor's cache while they are converted.
 
 
+class Prepared(NamedTuple):
+    """Rows as the database takes them. Making them needs no transaction."""
+
+    model: type[models.Model]
+    fields: list[models.Field]  # Less those that are null throughout, which are slow to pass.
+    values: list[Any]  # Of one row after another.
+
+
 def insert(
     model: type[models.Model], rows: Sequence[Sequence[Any]], conflict: Conflict = "fail"
 ) -> None:
     """Each row has a value for each field, in the model's order."""
-    insert_prepared(model, prepared(model, rows), conflict)
+    insert_prepared(prepared(model, rows), conflict)
 
 
-def prepared(model: type[models.Model], rows: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
-    """As the database takes them. This needs no transaction."""
-    stretches = (rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows), _ROWS_AT_ONCE))
-    return [*chain.from_iterable(_by_column(model, each, _to_store) for each in stretches)]
+def prepared(
+    model: type[models.Model], rows: Sequence[Sequence[Any]], ready: Container[str] = ()
+) -> Prepared:
+    """The fields named in `ready` are already as the database takes them."""
+    everything = _fields(model)
+    values, width = list(chain.from_iterable(rows)), len(everything)
+    fields: list[models.Field] = []
+    for field in everything:
+        place = slice(len(fields), None, width)
+        if field.null and values[place].count(None) == len(rows):
+            del values[place]
+            width -= 1
+            continue
+        fields.append(field)
+        if field.name in ready:
+            continue
+        is_text = isinstance(field, AnyTextField)
+        if isinstance(field, JsonTextField) or (is_text and not need_no_escape(values[place])):
+            values[place] = map(field.get_prep_value, values[place])
+    return Prepared(model, fields, values)
 
 
-def _by_column(
-    model: type[models.Model],
-    rows: Sequence[Sequence[Any]],
-    convert: Callable[[models.Field, Sequence[Any]], Iterable[Any]],
-) -> Iterable[Any]:
-    columns = zip(_fields(model), zip(*rows, strict=True), strict=True)
-    return zip(*starmap(convert, columns), strict=True)
+def _restored(model: type[models.Model], rows: list[Any]) -> Iterable[Any]:
+    columns: list[Sequence[Any]] = list(zip(*rows, strict=True))
+    changed = False
+    for place, (field, values) in enumerate(zip(_fields(model), columns, strict=True)):
+        if isinstance(field, JsonTextField) and any(values):
+            columns[place], changed = [text and restored_json(text) for text in values], True
+        elif isinstance(field, AnyTextField) and holds_escape("".join(filter(None, values))):
+            columns[place], changed = [text and restored(text) for text in values], True
+    return zip(*columns, strict=True) if changed else rows
 
 
-def _to_store(field: models.Field, values: Sequence[Any]) -> Iterable[Any]:
-    if isinstance(field, JsonTextField):
-        is_plain = values.count(None) == len(values)
-    else:
-        is_plain = not isinstance(field, AnyTextField) or needs_no_escape(_joined(values))
-    return values if is_plain else map(field.get_prep_value, values)
-
-
-def _from_store(field: models.Field, values: Sequence[Any]) -> Iterable[Any]:
-    if isinstance(field, JsonTextField) and any(values):
-        return [text and restored_json(text) for text in values]
-    if isinstance(field, AnyTextField) and holds_escape(_joined(values)):
-        return [text and restored(text) for text in values]
-    return values
-
-
-def _joined(texts: Iterable[str | None]) -> str:
-    return "".join(filter(None, texts))
-
-
-def insert_prepared(
-    model: type[models.Model], rows: list[Sequence[Any]], conflict: Conflict = "fail"
-) -> None:
-    if not rows:
+def insert_prepared(rows: Prepared, conflict: Conflict = "fail") -> None:
+    model, fields, values = rows
+    if not values:
         return
-    fields = _fields(model)
-    names = ", ".join(f'"{field.column}"' for field in fields)
+    names, width = ", ".join(f'"{field.column}"' for field in fields), len(fields)
     table = f'"{model._meta.db_table}"'
     with connection.cursor() as cursor:
         if connection.vendor == "postgresql" and conflict == "fail":
             copy = cursor.copy(f"COPY {table} ({names}) FROM STDIN")
             with connection.wrap_database_errors, copy as stream:
-                for row in rows:
+                for row in _cut(values, width):
                     stream.write_row(row)
             return
-        slots, clause = f"({', '.join(['%s'] * len(fields))})", _on_conflict(model, table, conflict)
+        slots, clause = f"({', '.join(['%s'] * width)})", _on_conflict(model, table, conflict)
         # SQLite is half as fast with a row to a statement. PostgreSQL refuses a key twice in one.
         size = _ROWS_A_STATEMENT if connection.vendor == "sqlite" else 1
-        whole = len(rows) - len(rows) % size
-        grouped = [[*chain(*rows[start : start + size])] for start in range(0, whole, size)]
-        for values, sets in ((", ".join([slots] * size), grouped), (slots, rows[whole:])):
-            if sets:
-                cursor.executemany(f"INSERT INTO {table} ({names}) VALUES {values} {clause}", sets)
+        whole = len(values) - len(values) % (size * width)
+        for count, some in ((size, values[:whole]), (1, values[whole:])):
+            if some:
+                sql = f"INSERT INTO {table} ({names}) VALUES {', '.join([slots] * count)} {clause}"
+                cursor.executemany(sql, _cut(some, count * width))
+
+
+def _cut(values: list[Any], length: int) -> list[list[Any]]:
+    return [values[start : start + length] for start in range(0, len(values), length)]
 
 
 def insert_objects(
@@ -108,9 +116,16 @@ def fetch(wanted: models.QuerySet[Any]) -> list[Any]:
     with connection.cursor() as cursor:
         cursor.execute(*wanted.query.sql_with_params())
         while some := cursor.fetchmany(_ROWS_AT_ONCE):
-            rows += _by_column(wanted.model, some, _from_store)
+            rows += _restored(wanted.model, some)
     # Sorted here: given many stretches of keys and an order, SQLite scans the whole table.
     return sorted(rows, key=itemgetter(0))
+
+
+def emptied(wanted: models.QuerySet[M], names: Container[str]) -> models.QuerySet[M, Any]:
+    """For `fetch`: the maps in these fields are not read, and come back empty."""
+    fields = wanted.model._meta.concrete_fields
+    read = (models.Value("{}") if field.name in names else field.attname for field in fields)
+    return wanted.values_list(*read)
 
 
 def stream(wanted: models.QuerySet[Any, Any]) -> Iterator[Any]:
@@ -123,7 +138,7 @@ def stream(wanted: models.QuerySet[Any, Any]) -> Iterator[Any]:
             yield from rows
 
 
-def fetch_objects(wanted: models.QuerySet[M]) -> list[M]:
+def fetch_objects(wanted: models.QuerySet[M, Any]) -> list[M]:
     return list(starmap(wanted.model, fetch(wanted)))
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import pickle
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,6 +14,7 @@ from typing import Any
 import msgspec
 
 from evalsite.configs.plan import ConfigError, Fault, Place, Plan, TestCase
+from evalsite.fields import storable_json
 from evalsite.providers.contract import Connection
 from evalsite.runs import tracing
 from evalsite.runs.definitions import assertion_definition, settings_definition
@@ -45,8 +45,8 @@ class DraftRow(msgspec.Struct):
     assertion_digests: list[int]
     columns: list[int] | None
     description: str
-    metadata: dict[str, Any]
-    vars: dict[str, Any]
+    metadata: str  # JSON as it is stored, and so are the vars.
+    vars: str
     marks: list[str]
     chained: bool
 
@@ -71,7 +71,7 @@ class Draft:
         self.test_count = self.row_count = self.cell_count = 0
         self._spool = SpooledTemporaryFile(_SPOOL_BYTES)  # noqa: SIM115 - closed by __exit__
         self._chunk_count = 0
-        self._occurrences: Counter[int] = Counter()
+        self._occurrences: dict[int, int] = {}
         self._uses: Counter[int] = Counter()
         self._metadata: dict[str, Counter[str]] = defaultdict(Counter)
         setup = plan.setup
@@ -160,35 +160,39 @@ class Draft:
             if digest not in chunk.definitions:
                 chunk.definitions[digest] = text
                 chunk.characters += len(text)
-        chunk.characters += len(json_bytes([test.vars, test.metadata]))
+        metadata, variables = storable_json(test.metadata), storable_json(test.vars)
+        chunk.characters += len(metadata) + len(variables)
         digests = [digest for digest, _ in assertions]
         self._uses.update(
             digests if len(self._uses) < _TRACKED_DEFINITIONS else self._uses.keys() & digests
         )
-        vars_key = content_key(test.vars)
+        key, vars_key = self._keys_of(test)
         row = DraftRow(
             self.test_count,
             0,
-            self._row_key(f"id:{test.id}" if test.id else vars_key),
+            key,
             settings[0],
             digests,
             test.columns,
             test.description,
-            test.metadata,
-            test.vars,
+            metadata,
+            variables,
             self._marks(test.metadata, repeats),
             test.chained,
         )
-        self._digest.update(json.dumps([vars_key, settings[0], digests, row.marks]).encode())
+        self._digest.update(json_bytes([vars_key, settings[0], digests, row.marks]))
         self.test_count += 1
         self.row_count += repeats
         self.cell_count += repeats * len(setup.columns if test.columns is None else test.columns)
         return row
 
-    def _row_key(self, identity: str) -> str:
-        self._occurrences[hash(identity)] += 1
-        occurrence = self._occurrences[hash(identity)]
-        return identity if occurrence == 1 else f"{identity}#{occurrence}"
+    def _keys_of(self, test: TestCase) -> tuple[str, str]:
+        """The row's, and that of its vars."""
+        vars_key = content_key(test.vars)
+        identity = f"id:{test.id}" if test.id else vars_key
+        hashed = hash(identity)
+        occurrence = self._occurrences[hashed] = self._occurrences.get(hashed, 0) + 1
+        return identity if occurrence == 1 else f"{identity}#{occurrence}", vars_key
 
     def _marks(self, metadata: dict[str, Any], repeats: int) -> list[str]:
         marks: dict[str, None] = {}
@@ -214,8 +218,8 @@ class NothingToRun(ConfigError):
 
 def _size(row: DraftRow) -> int:
     """A mark is a record of its own, so it counts at its longest."""
-    text = as_text([row.description, row.metadata, row.vars])
-    return len(text) + MAX_NAME_LENGTH * len(row.marks)
+    characters = len(row.description) + len(row.metadata) + len(row.vars)
+    return characters + MAX_NAME_LENGTH * len(row.marks)
 
 
 def _refusal(message: str) -> ConfigError:

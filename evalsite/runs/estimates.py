@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalsite.configs.rendering import setup_environment
+from evalsite.fields import restored_json
 from evalsite.providers.models import Models
 from evalsite.runs.drafts import Draft
 from evalsite.runs.needs import judges_of
@@ -39,9 +40,10 @@ def estimate(draft: Draft) -> Estimate:
                 settings = json.loads(chunk.definitions[row.settings_digest])
                 assertions = [compile_json(chunk.definitions[n]) for n in row.assertion_digests]
                 judges = list(judges_of(assertions, settings))
+                given = as_text(list(restored_json(row.vars).values()))
                 for index in range(len(setup.columns)) if row.columns is None else row.columns:
                     column = setup.columns[index]
-                    text = column.prompt.raw + as_text(list(row.vars.values()))
+                    text = column.prompt.raw + given
                     if settings.get("providerOutput") is None:
                         writer = settings.get("provider") or column.provider
                         total.calls += 1

@@ -75,6 +75,7 @@ class RowJob:
         if cells:
             examiner.compare(row, cells)
         self.records = [record_of(self.run, row, self.stored.test, each, shared) for each in cells]
+        self.graded.clear()
         if self.memory:
             self._remember(self.memory)
 

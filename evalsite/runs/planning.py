@@ -148,7 +148,7 @@ def _store_chunk(run: Run, chunk: Chunk, indexes: Sequence[int], graded: bool) -
         )
         for index, row in rows
     ]
-    bulk.insert(Row, stored)
+    bulk.insert_prepared(bulk.prepared(Row, stored, ready=("metadata", "vars")))
     marks = [
         (run.pk, number_digest(mark), first_id + index) for index, row in rows for mark in row.marks
     ]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -42,21 +43,28 @@ def read_rows(
     definitions: Definitions | None = None,
     with_cells: bool = True,
     with_results: bool = True,
+    empty: Container[str] = (),
 ) -> Iterator[StoredRow]:
-    """`indexes` must be in rising order. None reads them all."""
+    """`indexes` must be in rising order. None reads them all.
+
+    `empty` names maps of a row or a cell, such as `vars`, that are not worth reading.
+    """
     definitions = definitions or Definitions(run.pk)
     for page in _pages(run, range(run.row_count) if indexes is None else indexes, with_cells):
-        rows = bulk.fetch_objects(_rows(run, page))
-        tests = definitions.tests_of(rows)
-        stored = {row.pk: StoredRow(row, test, {}) for row, test in zip(rows, tests, strict=True)}
-        if with_cells:
-            cells = bulk.fetch_objects(_cells(run, page))
-            results = result_rows_of(cell.pk for cell in cells if with_results)
-            for cell in cells:
-                row = stored[cell.row_id]
-                test = used_by(cell, row.test)
-                row.cells[cell.column_index] = StoredCell(cell, test, results.get(cell.pk, []))
-        yield from stored.values()
+        rows = bulk.fetch_objects(bulk.emptied(_rows(run, page), empty))
+        cells = bulk.fetch_objects(bulk.emptied(_cells(run, page), empty)) if with_cells else []
+        results = result_rows_of(cell.id for cell in cells if with_results)
+        # Each is let go as it is handed on: to free it later, out of the cache, is slow.
+        planned, stored = deque(zip(rows, definitions.tests_of(rows), strict=True)), deque(cells)
+        del rows, cells
+        while planned:
+            row, test = planned.popleft()
+            its_cells = {}
+            while stored and stored[0].row_id <= row.id:
+                cell = stored.popleft()
+                used, found = used_by(cell, test), results.pop(cell.id, [])
+                its_cells[cell.column_index] = StoredCell(cell, used, found)
+            yield StoredRow(row, test, its_cells)
 
 
 def _pages(run: Run, indexes: Iterable[int], with_cells: bool) -> Iterator[list[int]]:
@@ -106,7 +114,8 @@ def _cells(run: Run, indexes: list[int]) -> QuerySet[Cell]:
 
 
 def _among(run: Run, indexes: list[int], ids_a_row: int) -> Q:
-    starts = [run.first_id + index * ids_a_row for index in indexes]
-    if indexes[-1] - indexes[0] + 1 == len(indexes):
-        return Q(id__range=(starts[0], starts[-1] + ids_a_row - 1))
+    first_id, low, high = run.first_id, indexes[0], indexes[-1] + 1
+    if high - low == len(indexes):
+        return Q(id__range=(first_id + low * ids_a_row, first_id + high * ids_a_row - 1))
+    starts = [first_id + index * ids_a_row for index in indexes]
     return Q(id__in=[start + offset for start in starts for offset in range(ids_a_row)])

@@ -40,7 +40,7 @@ from evalsite.runs.reading import read_rows
 from evalsite.runs.regrading.lineage import lineage_of
 from evalsite.runs.replies import StoredReplies
 from evalsite.runs.turns import Turns
-from evalsite.runs.writer import CHARACTERS_A_WRITE, PreparedRows, store_rows
+from evalsite.runs.writer import CHARACTERS_A_WRITE, NewRows, store_rows
 from grading import scripts
 from grading.errors import Halt
 
@@ -102,6 +102,7 @@ class Shift:
         self._cells_in_hand = 0
         self._unstored: list[RowJob] = []
         self._unstored_characters = 0
+        self._new_rows = NewRows(run)
         self._store_in_doubt = False
         self._rows_left: Counter[int] = Counter()  # By batch.
         self._stored_at = time.monotonic()
@@ -218,30 +219,38 @@ class Shift:
             except queue.Empty:
                 pass
             else:
-                self._cells_in_hand -= len(job.columns) or 1
-                if job.records is not None:
-                    self._unstored.append(job)
-                    self._unstored_characters += sum(each.characters for each in job.records)
+                self._take_in(job)
             if self._should_stop():
                 self._stopping.set()
             heavy = self._unstored_characters > CHARACTERS_A_WRITE
             if heavy or time.monotonic() - self._stored_at > STORE_EVERY_SECONDS:
                 self._store()
 
+    def _take_in(self, job: RowJob) -> None:
+        self._cells_in_hand -= len(job.columns) or 1
+        if job.records is None:
+            return
+        self._unstored.append(job)
+        self._unstored_characters += sum([each.characters for each in job.records])
+        if not job.stored.cells:
+            self._new_rows.add(job.records)
+            if self._new_rows.is_behind:
+                self._patiently(self._new_rows.convert)
+
     def _store(self) -> None:
         jobs, self._unstored, self._unstored_characters = self._unstored, [], 0
+        prepared, self._new_rows = self._new_rows, NewRows(self.run)
         if jobs:
             self._patiently(self._replies.write)
-            self._rows_left -= self._patiently(self._write, jobs)
-            self._patiently(self._budget.note_stored, [job.graded.values() for job in jobs])
+            self._patiently(prepared.convert)
+            self._rows_left -= self._patiently(self._write, jobs, prepared)
+            self._patiently(self._budget.note_stored, [job.records or [] for job in jobs])
             self._on_stored()
         self._stored_at = time.monotonic()
 
-    def _write(self, jobs: list[RowJob]) -> Counter[int]:
+    def _write(self, jobs: list[RowJob], prepared: NewRows) -> Counter[int]:
         """Gives how many rows of each batch are now stored."""
         in_doubt, self._store_in_doubt = self._store_in_doubt, True
-        fresh = [job.records or [] for job in jobs if not job.stored.cells]
-        prepared = None if self.run.may_inherit else PreparedRows(self.run, fresh)
         with self._writing, batches.leased_transaction():
             tokens = batches.current_tokens({job.batch.pk for job in jobs})
             kept = [job for job in jobs if tokens.get(job.batch.pk) == job.batch.token]
@@ -256,7 +265,7 @@ class Shift:
                 prepared=prepared,
             )
             if self._tracer:
-                self._tracer.note_stored(c.response for j in kept for c in j.graded.values())
+                self._tracer.note_stored(r.cell.response for j in kept for r in j.records or ())
             stored = Counter(job.batch.pk for job in kept)
             whole = [pk for pk, rows in stored.items() if rows == self._rows_left[pk]]
             Batch.objects.filter(pk__in=whole).delete()

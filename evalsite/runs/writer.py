@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
+from operator import attrgetter
 
 from evalsite.runs import bulk
 from evalsite.runs.changes import locked_rows
@@ -13,46 +15,73 @@ from evalsite.runs.rollups import Ledger
 from evalsite.runs.standing import stand
 
 CHARACTERS_A_WRITE = 16_000_000  # Callers gather no more than about this.
+_CELLS_AT_ONCE = 200  # So few are still in the processor's cache when they are converted.
 
 RowRecords = Sequence[CellRecord]
 
 
-class PreparedRows:
-    """New rows, ready to write. Make them before the transaction: SQLite has one writer."""
+class NewRows:
+    """Gathers rows, and converts them before the transaction: SQLite has one writer."""
 
-    def __init__(self, run: Run, rows: Sequence[RowRecords]) -> None:
-        self.count, self.ledger = len(rows), Ledger(run)
-        for row in filter(None, rows):
+    def __init__(self, run: Run) -> None:
+        self.count, self.ledger = 0, Ledger(run)
+        self.converted: list[bulk.Prepared] = []
+        self._run = run
+        self._waiting: list[RowRecords] = []
+
+    def add(self, row: RowRecords) -> None:
+        self.count += 1
+        if row:
+            self._waiting.append(row)
+
+    @property
+    def is_behind(self) -> bool:
+        return len(self._waiting) * self._run.column_count >= _CELLS_AT_ONCE
+
+    def convert(self) -> None:
+        """It reads the database first, so it may be repeated after an outage."""
+        records = sorted(chain(*self._waiting), key=attrgetter("cell.id"))
+        if self._run.may_inherit:
+            inherit(self._run, records)
+        for row in self._waiting:
             self.ledger.add([record.cell for record in row])
-        records = sorted((record for row in rows for record in row), key=lambda each: each.cell.pk)
-        self.cells = bulk.prepared(Cell, bulk.values_of(Cell, [each.cell for each in records]))
-        self.results = bulk.prepared(AssertionResult, _results_of(records))
+        cells = bulk.values_of(Cell, [record.cell for record in records])
+        self.converted += [
+            bulk.prepared(Cell, cells),
+            bulk.prepared(AssertionResult, _results_of(records)),
+        ]
+        self._waiting = []
 
 
 def store_rows(
     run: Run,
     new: Sequence[RowRecords],
     mended: Sequence[RowRecords] = (),
-    prepared: PreparedRows | None = None,
+    prepared: NewRows | None = None,
 ) -> None:
     """A `new` row has all its cells. A `mended` one has only those that replace stored ones.
 
-    `prepared` was made of `new`, or of more rows, some of which are no longer wanted.
+    `prepared` was given `new`, or more rows, some of which are no longer wanted.
     """
+    if prepared is None or prepared.count != len(new):
+        prepared = NewRows(run)
+        for row in new:
+            prepared.add(row)
+            if prepared.is_behind:
+                prepared.convert()
+    prepared.convert()
     if run.may_inherit:
-        inherit(run, [record for row in (*new, *mended) for record in row])
-    if prepared is None or prepared.count != len(new) or run.may_inherit:
-        prepared = PreparedRows(run, new)
+        inherit(run, list(chain(*mended)))
     replacements = _carry_over(run, [row for row in mended if row], prepared.ledger)
-    bulk.insert_prepared(Cell, prepared.cells)
-    bulk.insert_prepared(AssertionResult, prepared.results)
+    for rows in prepared.converted:
+        bulk.insert_prepared(rows)
     bulk.insert_objects(Cell, [record.cell for record in replacements], "replace")
     bulk.insert(AssertionResult, _results_of(replacements))
     prepared.ledger.write()
 
 
 def _results_of(records: Sequence[CellRecord]) -> list[ResultRow]:
-    return [result for record in records for result in record.results]
+    return [*chain.from_iterable([record.results for record in records])]
 
 
 def _carry_over(run: Run, mended: Sequence[RowRecords], ledger: Ledger) -> list[CellRecord]:

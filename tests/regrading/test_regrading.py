@@ -342,6 +342,34 @@ def test_stored_traces_and_overrides_carry_over(project, editor):
     assert stored(run, "machine_status")[:2] == ["pass", "error"]
 
 
+@pytest.mark.parametrize("corrected", [False, True])
+def test_vars_that_were_prepared_stay_so(project, editor, corrected):
+    def written(expected, count):
+        tests = [
+            {"id": "a", "vars": {"answer": "a!", "stem": "a", "expected": "{{stem}}!"}},
+            {"id": "b", "vars": {"answer": "b", "expected": expected}},
+        ]
+        checks = [{"type": kind, "value": "{{expected}}"} for kind in ("equals", "contains")]
+        return config(*checks[:count], answers=tests, provider="echo")
+
+    after = written("b" if corrected else "c", 2)
+    run = regraded(under(run_config(written("c", 1), project), after), editor)
+    assert stored(run, "status") == ["pass", "pass" if corrected else "fail"]
+    assert stored(run, "changes") == stored(run_config(after, project), "changes")
+
+
+def test_overrides_carry_over_throughout_a_long_run(project, editor):
+    answers, ruled = [f"night {number}" for number in range(450)], [0, 199, 200, 449]
+    source = run_config(config(RULE, answers=answers, provider="echo"), project)
+    for row in ruled:
+        cell_id = source.cell_id(row, 0)
+        adjudicate(cell_id=cell_id, actor=editor, verdict="pass", note="", revision=0)
+    heavier = config(RULE | {"weight": 2}, answers=answers, provider="echo")
+    run = regraded(under(source, heavier), editor)
+    assert [row for row, status in enumerate(stored(run, "status")) if status == "pass"] == ruled
+    assert (summary_of(run).overall.counts["pass"], drift(run)) == (4, {})
+
+
 def test_markdown_keeps_outputs_as_text(project, editor):
     answers = ["a | b\n@team <img> [x](http://e.test)"]
     source = run_config(config(answers=answers, provider="echo"), project)

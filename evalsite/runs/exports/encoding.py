@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from evalsite.fields import needs_no_escape
+from evalsite.fields import need_no_escape
 
 _CHUNK_BYTES = 256 * 1024
 _NOT_TEXT = re.compile("[\x00\ud800-\udfff]")
@@ -40,7 +40,7 @@ def json_items(items: Iterable[Any]) -> Iterator[bytes]:
 
 
 def for_text(text: str) -> str:
-    return text if needs_no_escape(text) else _NOT_TEXT.sub("\ufffd", text)
+    return text if need_no_escape([text]) else _NOT_TEXT.sub("\ufffd", text)
 
 
 def for_markup(text: str) -> str:

@@ -17,6 +17,7 @@ from evalsite.configs.plan import Place, Plan, Setup, TestCase
 from evalsite.configs.secrets import Secrets
 from evalsite.runs import deletion
 from evalsite.runs.definitions import Test
+from evalsite.runs.digests import content_key
 from evalsite.runs.drafts import MAX_COLUMNS, Chunk, Draft
 from evalsite.runs.imports.jsonstream import past_limit
 from evalsite.runs.imports.roles import Roles
@@ -152,8 +153,10 @@ class _RecordedDraft(Draft):
                 chunk = Chunk()
         self._spill(chunk)
 
-    def _row_key(self, identity: str) -> str:
-        return self._given_key or super()._row_key(identity)
+    def _keys_of(self, test: TestCase) -> tuple[str, str]:
+        if self._given_key:
+            return self._given_key, content_key(test.vars)
+        return super()._keys_of(test)
 
 
 def _test_case(recorded: RecordedRow, width: int) -> TestCase:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from evalsite.runs import bulk
 from evalsite.runs.exports.encoding import for_markdown
 from evalsite.runs.grid import start_of
 from evalsite.runs.models import Cell, Row, RowStatus, Run
@@ -85,10 +87,10 @@ def changes_of(run: Run, limit: int = 20) -> Changes | None:
     return changes
 
 
-def _verdicts(run: Run) -> list[tuple[int, str]]:
+def _verdicts(run: Run) -> Iterator[tuple[int, str]]:
     first, last = run.id_range
     statuses = RowStatus.objects.filter(pk__gte=first, pk__lte=last).order_by("pk")
-    return list(statuses.values_list("pk", "machine"))
+    return bulk.stream(statuses.values_list("pk", "machine"))
 
 
 def _describe(run: Run, listed: list[Change]) -> None:

@@ -117,14 +117,15 @@ class RegradeDraft(Draft):
             problem = f"No test has an output in run {self.source.number}."
             raise NothingToRun([Fault(Place(), " ".join([problem, *self._notes()]))])
 
-    def _row_key(self, identity: str) -> str:
-        return self._key
+    def _keys_of(self, test: TestCase) -> tuple[str, str]:
+        # Only a config that pairs tests by their ids can change their vars.
+        may_differ = not self._revise and self._key.startswith("id:")
+        return self._key, content_key(test.vars) if may_differ else self._key.partition("#")[0]
 
     def _keyed_tests(self) -> Iterator[tuple[str, Test]]:
         for case in () if self._revise else self.plan.tests:
-            key = Draft._row_key(self, f"id:{case.id}" if case.id else content_key(case.vars))
             yield (
-                key,
+                super()._keys_of(case)[0],
                 Test(case.description, case.vars, case.metadata, case.settings, case.assertions),
             )
 
@@ -135,6 +136,7 @@ class RegradeDraft(Draft):
             if any(test.vars.get(name) != was.vars.get(name) for name in names):
                 self._left_out["asked"] += not row.repeat
                 return None
+            self.lineage.same_vars = False
         self._left_out["dropped"] += test is None and not row.repeat
         return test
 

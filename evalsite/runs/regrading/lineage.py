@@ -16,13 +16,15 @@ class Lineage(Struct):
     columns: int
     # (first row here, the same row there) for each unbroken stretch. Rows keep their order.
     stretches: list[tuple[int, int]]
+    same_vars: bool = True  # Each row has the vars that it had there.
 
     def source_row(self, index: int) -> int:
         here, there = self.stretches[bisect_right(self.stretches, index, key=lambda s: s[0]) - 1]
         return there + index - here
 
     def add_row(self, index: int, source_index: int) -> None:
-        if not self.stretches or self.source_row(index) != source_index:
+        here, there = self.stretches[-1] if self.stretches else (0, None)
+        if there != source_index - (index - here):
             self.stretches.append((index, source_index))
 
 

@@ -127,7 +127,7 @@ class RegradeJob(RowJob):
         self._earlier = earlier
 
     def do_cell(self, examiner: Examiner, column: int) -> Graded:
-        earlier = self._earlier.cells.get(column)
+        earlier = self._earlier.cells.pop(column, None)
         if earlier is None or self.cell_id(column) in self.batch.given_up:
             return super().do_cell(examiner, column)
         assert isinstance(examiner, Reexaminer)
@@ -151,14 +151,18 @@ class Source:
         self, batch: Batch, rows: Iterator[StoredRow], memory: Memory | None
     ) -> Iterator[RowJob]:
         indexes = map(self._lineage.source_row, batch.rows)
+        same_vars, definitions = self._lineage.same_vars, self._definitions
+        empty = ("facts", "vars") if same_vars else ("facts",)
         earlier_rows = iter(
-            read_rows(self.run, indexes, definitions=self._definitions) if self.run else ()
+            read_rows(self.run, indexes, definitions=definitions, empty=empty) if self.run else ()
         )
         for row in rows:
             earlier = next(earlier_rows, None)
             if row.cells:  # A retry, which works as in any run.
                 yield RowJob(self._run, batch, row, memory)
             elif earlier and earlier.row.key == row.row.key and self._is_whole(earlier):
+                if same_vars:  # In place, since its cells' tests share the map.
+                    earlier.test.vars.update(row.test.vars)
                 yield RegradeJob(self._run, batch, row, memory, earlier)
             else:
                 raise Halt("The run that this one takes its outputs from has been deleted.")
