@@ -19,19 +19,16 @@ from evalsite.pages.shell import PageRequest
 from evalsite.pages.templatetags.figures import run_is_unchecked
 from evalsite.pages.templatetags.transfer import is_uploaded
 from evalsite.runs import control
-from evalsite.runs.building.evals import variables_used_by
 from evalsite.runs.digests import content_key
-from evalsite.runs.models import Row, Run
+from evalsite.runs.models import Run
 from evalsite.runs.regrading import proposals, starting
 from evalsite.runs.regrading.changes import Changes, as_markdown, changes_of
 from evalsite.runs.regrading.drafts import RegradeDraft
 from evalsite.runs.summaries import summary_of
 from evalsite.suites.models import RubricVersion
-from evalsite.suites.rubrics import version_named
 
 _LISTED_VERSIONS = 200
 _LISTED_CHANGES = 100
-_ROWS_SEARCHED = 200
 _TITLES = {"fail": _("Newly failing"), "pass": _("Newly passing"), "error": _("With an error")}
 _FIRST_TITLES = _TITLES | {"fail": _("Failed")}
 
@@ -76,16 +73,6 @@ class RegradeForm(forms.Form):
             alone=chosen["alone"],
             config=text if chosen["way"] == "config" else None,
         )
-
-
-def _missing_columns(run: Run, rubric: str) -> list[str]:
-    """A warning for each name that the rubric reads and the run's first tests lack."""
-    names = set(variables_used_by(version_named(run.project_id, rubric)))
-    rows = Row.objects.filter(id__range=run.id_range).order_by("id")[:_ROWS_SEARCHED]
-    problem = _("This rubric reads “%s”, and the tests have no column of that name.")
-    return [
-        problem % name for name in sorted(names.difference(*rows.values_list("vars", flat=True)))
-    ]
 
 
 def priced_or_started(request: PageRequest, draft: RegradeDraft) -> dict[str, Any] | Run:
@@ -134,8 +121,6 @@ def regrade(request: PageRequest, run_id: int) -> HttpResponse:
             if isinstance(outcome, Run):
                 return redirect("run-changes", outcome.pk)
             context |= outcome
-            if way == "rubric":
-                context["warnings"] = _missing_columns(run, form.cleaned_data["rubric"])
     status = (422 if form.errors else status) if request.method == "POST" else 200
     template = "datasets/regrade.html" + ("#quote" if request.htmx else "")
     return render(request, template, context, status=status)

@@ -18,13 +18,13 @@ from evalsite.calibration.outputs import MOST_CELLS, labelled_among, runs_to_off
 from evalsite.calibration.previews import Output, Preview
 from evalsite.calibration.trials import Trial, rubric_component
 from evalsite.configs.library import takes
-from evalsite.configs.placeholders import names_in
 from evalsite.pages.rubric_changes import described
 from evalsite.pages.rubric_chart import chart_of
 from evalsite.pages.rubric_shell import REFUSALS, View, enter_rubric, refused
 from evalsite.pages.shell import PageRequest
 from evalsite.pages.templatetags.figures import run_is_unchecked
-from evalsite.suites.contents import fingerprint, takes_examples, title_of
+from evalsite.runs.needs import vars_read_by
+from evalsite.suites.contents import compiled, fingerprint, takes_examples, title_of
 from evalsite.suites.drafts import Overtaken, example_key
 from evalsite.suites.publishing import has_edits
 from grading.jsontext import as_text
@@ -101,7 +101,7 @@ def _card_notes(preview: Preview, variables: dict[str, None]) -> list[dict[str, 
             "teaches": takes(each, "examples"),
             "unknown": [
                 name
-                for name in dict.fromkeys(names_in(as_text(each.get("value", ""))))
+                for name in vars_read_by(compiled(each))
                 if preview.outputs and name not in variables
             ],
         }

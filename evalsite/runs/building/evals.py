@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from evalsite.accounts.models import Project, User
 from evalsite.accounts.roles import Ability, require
 from evalsite.configs.findings import suggestion
 from evalsite.configs.loader import load_text
-from evalsite.configs.placeholders import map_texts, names_in
+from evalsite.configs.placeholders import names_in
 from evalsite.configs.plan import ConfigError
 from evalsite.configs.prompts import inline_prompt
 from evalsite.configs.providers import provider_spec
@@ -29,9 +29,12 @@ from evalsite.runs.drafts import Draft
 from evalsite.runs.estimates import Estimate, estimate
 from evalsite.runs.library import library_of
 from evalsite.runs.models import Row, Run
+from evalsite.runs.needs import vars_read_by
 from evalsite.runs.regrading import proposals
 from evalsite.runs.regrading.drafts import RegradeDraft
 from evalsite.suites.models import RubricVersion
+from evalsite.suites.rubrics import as_assertion
+from grading.assertions import compile_assertion
 from grading.environment import Environment
 
 MAX_PROMPTS = 12
@@ -101,23 +104,13 @@ def _checks(rubric: RubricVersion | None, variables: list[str]) -> dict[str, Any
         }
         return {"assert": [match] if reference else []}
     aliases = {}
-    for name in set(variables_used_by(rubric)).difference(variables):
+    for name in set(vars_read_by(compile_assertion(as_assertion(rubric)))).difference(variables):
         if not (reference and reference_among([name])):
             problem = _("This rubric reads “%s”, and the tests have no column of that name.")
             raise ValidationError({"rubric": problem % name})
         aliases[name] = f"{{{{{reference}}}}}"
     used = {"type": "rubric", "value": f"{rubric.rubric.name}@{rubric.number}"}
     return {"assert": [used]} | ({"vars": dict(sorted(aliases.items()))} if aliases else {})
-
-
-def variables_used_by(rubric: RubricVersion) -> Iterator[str]:
-    pending = list(rubric.content["criteria"])
-    while pending:
-        criterion = pending.pop()
-        pending += criterion.get("assert") or []
-        texts: list[str] = []
-        map_texts(criterion.get("value"), texts.append)
-        yield from (name for text in texts for name in names_in(text))
 
 
 def cost_of(*, project: Project, actor: User, choices: Choices) -> tuple[int, Estimate]:
