@@ -313,6 +313,8 @@ def test_our_json_imports_whole(transactional_db, project, editor, admin, tmp_pa
     assert rollups.drift(back) == {}
     assert (back.trusted, back.setup.trusted, back.version.trusted) == (False, False, False)
     assert str(tmp_path).encode() not in data
+    scores = json.loads(data)["results"]["prompts"][0]["metrics"]["namedScores"]
+    assert scores["twice"] == 2 * scores["quality"] != run.columns.first().derived_metrics["twice"]
     twice_removed = import_(project, exported(back, "json"))
     for each in (back, twice_removed):
         assert {str(step.actor) for step in history_of(each.first_id)} == {"eddie (imported)"}

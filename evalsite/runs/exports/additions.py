@@ -34,6 +34,7 @@ class RunAdditions(Struct, omit_defaults=True):
     git_commit: Annotated[str, Meta(max_length=64, pattern=r"^\w*$")] = ""
     git_branch: str = ""
     warnings: list[str] = []
+    derived_metrics: list[dict[str, Any]] = []  # Each column's, by the graders alone.
 
 
 class CellAdditions(Struct, omit_defaults=True):

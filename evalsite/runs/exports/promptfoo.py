@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
+from evalsite.runs.derived import derived_of
 from evalsite.runs.exports import sections
 from evalsite.runs.exports.additions import FORMAT_VERSION, CellAdditions, RunAdditions, portable
 from evalsite.runs.exports.encoding import json_bytes, json_items
@@ -230,18 +231,22 @@ def _additions(excerpt: Excerpt) -> RunAdditions:
         run.git_commit,
         run.git_branch,
         run.warnings,
+        [column.derived_metrics for column in excerpt.columns if not excerpt.is_filtered],
     )
 
 
 def _prompts(excerpt: Excerpt) -> list[dict[str, Any]]:
-    parts = zip(excerpt.run.setup.columns, excerpt.summary.columns, excerpt.columns, strict=True)
+    run = excerpt.run
+    parts = zip(run.setup.columns, excerpt.summary.columns, excerpt.columns, strict=True)
     return [
         {
             "id": _prompt_id(column.prompt.label),
             "raw": column.prompt.raw,
             "label": column.prompt.label,
             "provider": column.provider.name,
-            "metrics": _metrics(figures, {} if excerpt.is_filtered else stored.derived_metrics),
+            "metrics": _metrics(
+                figures, {} if excerpt.is_filtered else derived_of(run, stored, figures)
+            ),
         }
         for column, figures, stored in parts
     ]

@@ -210,9 +210,11 @@ class _Results:
         }
 
     def _store_derived_metrics(self, run: Run) -> None:
-        names = [each.name for each in self._head.config.derived_metrics or ()]
-        for index, prompt in enumerate(self._head.results.prompts):
-            scores = (prompt.metrics or {}).get("namedScores")
+        head = self._head
+        names = [each.name for each in head.config.derived_metrics or ()]
+        shown = [(prompt.metrics or {}).get("namedScores") for prompt in head.results.prompts]
+        # In our files those follow people's overrides, and a column stores the graders' own.
+        for index, scores in enumerate(head.evalsite.derived_metrics if head.evalsite else shown):
             if names and index in self._places and isinstance(scores, dict):
                 values = numbers_in({name: scores.get(name) for name in names})
                 run.columns.filter(index=self._places[index]).update(derived_metrics=values)
