@@ -61,9 +61,10 @@ def store_rows(
 ) -> None:
     """A `new` row has all its cells. A `mended` one has only those that replace stored ones.
 
-    `prepared` was given `new`, or more rows, some of which are no longer wanted.
+    `prepared` was given `new`, or more rows, some of which are no longer wanted. It comes again
+    when a write is repeated, so mended rows must never enter its ledger.
     """
-    if prepared is None or prepared.count != len(new):
+    if prepared is None or prepared.count != len(new) or any(mended):
         prepared = NewRows(run)
         for row in new:
             prepared.add(row)
