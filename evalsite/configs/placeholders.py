@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 from grading import templating
@@ -12,12 +13,15 @@ from grading.environment import Environment
 
 EXPRESSION = re.compile(r"\{\{((?:(?!\{\{|\}\}).){1,2000})\}\}", re.DOTALL)
 _TAG = re.compile(r"\{%((?:(?!\{%|%\}).){1,2000})%\}", re.DOTALL)
+_NAME = rf"\w[{templating.LETTERS}]*+"
 # Strings, attributes, filters, tests, keyword arguments and numbers come first, to be passed over.
 _WORD = re.compile(
-    r"""'[^']*'|"[^"]*"|(?:[.|]|\bis(?:\s+not)?\s)\s*\w+|\b\w+\s*=(?!=)|\b\d\w*"""
-    r"|(\w[\w\u0300-\u1fff]*)"  # With the vowel signs of Hindi, Thai and others.
+    rf"""'[^']*'|"[^"]*"|(?:[.|]|\bis(?:\s+not)?\s)\s*{_NAME}|\b{_NAME}\s*=(?!=)"""
+    rf"|(?=\d){_NAME}|({_NAME})"
 )
-_BINDING = re.compile(r"[-+]?\s*(?:for\s([\w\s,]+?)\sin\s|set\s+(\w+)|macro\s([^)]+))")
+_BINDING = re.compile(
+    rf"[-+]?\s*(?:for\s([{templating.LETTERS}\s,]+?)\sin\s|set\s+({_NAME})|macro\s([^)]+))"
+)
 _RESERVED = frozenset(
     {"and", "or", "not", "in", "if", "else", "elif", "endif", "for", "endfor", "set", "endset"}
     | {"true", "false", "none", "null", "True", "False", "None", "raw", "endraw", "loop", "range"}
@@ -33,12 +37,18 @@ def names_in(template: str) -> list[str]:
         name
         for tag in tags
         if (binding := _BINDING.match(tag))
-        for name in re.findall(r"\w+", " ".join(binding.groups("")))
+        for name in re.findall(_NAME, " ".join(binding.groups("")))
     }
     words = (
         word for code in (*EXPRESSION.findall(template), *tags) for word in _WORD.findall(code)
     )
     return [word for word in words if word and word not in _RESERVED and word not in bound]
+
+
+@lru_cache(maxsize=1024)
+def names_for(variable: str) -> frozenset[str]:
+    """What `names_in` finds where this var is used. To it, `user-id` is a subtraction."""
+    return frozenset(names_in(f"{{{{{variable}}}}}"))
 
 
 def map_texts(value: Any, change: Callable[[str], Any]) -> Any:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from evalsite.configs.placeholders import names_in
+from evalsite.configs.placeholders import names_for
 
 MAX_NAME_LENGTH = 100
 REFERENCE = "reference"
@@ -45,13 +45,15 @@ def column_name(title: str) -> str:
     title = unicodedata.normalize("NFC", title).strip()
     if title.startswith("__") or _is_variable(title):
         return title
-    name = re.sub(r"\W+", "_", title.replace("#", " number ").lower()).strip("_")
+    plain = unicodedata.normalize("NFKC", title).replace("#", " number ").lower()
+    gaps = {ord(each): " " for each in set(plain) if not _is_variable(f"_{each}")}
+    name = "_".join(plain.translate(gaps).split()).strip("_")
     return name if _is_variable(name) else f"column_{name}".rstrip("_")
 
 
 def _is_variable(name: str) -> bool:
     """To a template, `env` and `none` are words of its own."""
-    return name.isidentifier() and name != "env" and names_in(f"{{{{{name}}}}}") == [name]
+    return name.isidentifier() and name != "env" and names_for(name) == {name}
 
 
 def variables_among(columns: Sequence[str]) -> list[str]:

@@ -10,7 +10,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from evalsite.configs.findings import suggestion
-from evalsite.configs.placeholders import map_texts, names_in
+from evalsite.configs.placeholders import map_texts, names_for, names_in
 from evalsite.configs.plan import Fault, Place, ProviderSpec, Setup, TestCase
 from evalsite.configs.providers import JUDGE_ROLES, provider_spec
 from evalsite.configs.rendering import setup_environment
@@ -81,7 +81,7 @@ class RubricVars:
         for assertion in test.assertions:
             for use in _read_by_rubrics(assertion):
                 if use not in self._found:
-                    if _may_have(test, use[1]):
+                    if _may_have(test, use[1], assertion):
                         self._found.add(use)
                     else:
                         self._missing.setdefault(use, test)
@@ -97,9 +97,10 @@ class RubricVars:
                 yield Fault(Place(), f"{problem} {suggestion(name, list(test.vars))}".strip())
 
 
-def _may_have(test: TestCase, name: str) -> bool:
+def _may_have(test: TestCase, name: str, reader: Assertion) -> bool:
     given = (*test.vars, *test.settings.get("outputVars", ()), CONVERSATION)
-    return name in given or "transformVars" in test.settings.get("options", {})
+    is_given = any(name in names_for(each) and each in str(reader.spec) for each in given)
+    return is_given or "transformVars" in test.settings.get("options", {})
 
 
 class Needs:

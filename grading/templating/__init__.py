@@ -11,12 +11,13 @@ from grading.errors import CheckError
 from grading.templating import javascript as js
 from grading.templating.javascript import UNDEFINED, printed
 
-__all__ = ["is_template", "printed", "render", "render_value", "syntax_fault"]
+__all__ = ["LETTERS", "NAME", "is_template", "printed", "render", "render_value", "syntax_fault"]
 
-# The range has the vowel signs of Hindi, Thai and others, which `\w` leaves out.
-_NAME = r"(?:[^\W\d]|\$)[\w$\u0300-\u1fff]*+(?:-[\w$\u0300-\u1fff]++)*+"
-_PLAIN = re.compile(rf"\{{\{{\s*+({_NAME}(?:\.{_NAME})*+)\s*+\}}\}}")
-_NAMES = re.compile(_NAME)
+# For a character class. The range has the vowel signs of Hindi and Thai, which `\w` leaves out.
+LETTERS = r"\w\u0300-\u1fff"
+NAME = rf"(?:[^\W\d]|\$)[{LETTERS}$]*+(?:-[{LETTERS}$]++)*+"
+_PLAIN = re.compile(rf"\{{\{{\s*+({NAME}(?:\.{NAME})*+)\s*+\}}\}}")
+_NAMES = re.compile(NAME)
 _KEYWORDS = frozenset({"true", "false", "none", "null", "not"})
 
 

@@ -9,6 +9,7 @@ from jinja2 import nodes
 
 from grading.errors import BadAssertion
 from grading.phrases import quoted
+from grading.templating import NAME
 
 # Names that the respelling introduces.
 STRICT, REGEX, VARIABLE = "__strict", "__regex", "__variable"
@@ -16,10 +17,10 @@ STRICT, REGEX, VARIABLE = "__strict", "__regex", "__variable"
 _OPENING = re.compile(r"\{([{%#])(-?)")
 _RAW = re.compile(r"\{%-?\s*(raw|verbatim)\s*(-?)%\}")
 _TOKEN = re.compile(
-    r"""(?P<end>-?[}%]\})
+    rf"""(?P<end>-?[}}%]\}})
     | (?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')
     | r/(?P<regex>(?:[^/\\\n]|\\.)++)/(?P<flags>[gimy]*)
-    | (?P<name>(?:[^\W\d]|\$)[\w$\u0300-\u1fff]*+(?:-[\w$\u0300-\u1fff]++)*+)
+    | (?P<name>{NAME})
     | [=!]== | \d+ | .""",
     re.VERBOSE | re.DOTALL,
 )

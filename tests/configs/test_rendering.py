@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from evalsite.configs.derived import derived_metrics
 from evalsite.configs.hooks import run_hooks
+from evalsite.configs.placeholders import names_in
 from evalsite.configs.plan import ProviderSpec
 from evalsite.configs.prompts import inline_prompt
 from evalsite.configs.rendering import prepare_vars, render_prompt, setup_environment
@@ -113,3 +114,16 @@ MACHINE = {
 @pytest.mark.parametrize(("value", "reads"), MACHINE.values(), ids=MACHINE)
 def test_only_what_would_be_opened_needs_the_machine(value, reads):
     assert reads_machine(value) is reads
+
+
+NAMES = {
+    "a var": ("{{ नाम | upper }} {{ 2e3 }}", ["नाम"]),
+    "an attribute": ("{{ order.नाम }}", ["order"]),
+    "a loop's own": ("{% for नाम in names %}{{ नाम }}{% endfor %}", ["names"]),
+    "one that it sets": ("{% set नाम = 1 %}{{ नाम }}", []),
+}
+
+
+@pytest.mark.parametrize(("template", "names"), NAMES.values(), ids=NAMES)
+def test_a_name_with_vowel_signs_is_one_name(template, names):
+    assert names_in(template) == names

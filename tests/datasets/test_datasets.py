@@ -48,6 +48,12 @@ FILES = {
         [{"column_env": "a", "column_none": "b", "réponse": "c"}],
     ),
     "vowel signs": ("t.csv", "प्रश्न,คำถามที่\na,b\n", [{"प्रश्न": "a", "คำถามที่": "b"}]),
+    "vowel signs in titles of several words": (
+        "t.csv",
+        "ग्राहक का नाम,ग्राहकी का नाम,ชื่อ ลูกค้า\na,b,c\n",
+        [{"ग्राहक_का_नाम": "a", "ग्राहकी_का_नाम": "b", "ชื่อ_ลูกค้า": "c"}],
+    ),
+    "signs that no name may hold": ("t.csv", "Area m²,Q①\na,b\n", [{"area_m2": "a", "q1": "b"}]),
     "one column under two spellings": (
         "t.jsonl",
         '{"My q": "a", "my_q": "a"}\n{"my-q": "b"}\n',

@@ -370,6 +370,18 @@ def test_overrides_carry_over_throughout_a_long_run(project, editor):
     assert (summary_of(run).overall.counts["pass"], drift(run)) == (4, {})
 
 
+@pytest.mark.parametrize("name", ["user-id", "q-1", "$q", "नाम"])
+def test_a_test_whose_prompt_would_differ_is_left_out(project, name):
+    def written(value):
+        tests = [{"id": "a", "vars": {name: value}}, {"id": "b", "vars": {name: "same"}}]
+        return config(RULE, answers=tests, provider="echo") | {"prompts": ["{{" + name + "}}"]}
+
+    source = run_config(written("day"), project)
+    assert stored(source, "output") == ["day", "same"]
+    with under(source, written("night")) as draft:
+        assert draft.row_count == 1
+
+
 def test_markdown_keeps_outputs_as_text(project, editor):
     answers = ["a | b\n@team <img> [x](http://e.test)"]
     source = run_config(config(answers=answers, provider="echo"), project)

@@ -59,6 +59,7 @@ UNSET = "The rubric “Tone” reads “topic”, and the tests have no column o
 READS = {
     "no test has it": ([{}, {}], [UNSET]),
     "it is spelt otherwise": ([{"vars": {"Topic": "a"}}], [f"{UNSET} Did you mean `Topic`?"]),
+    "it is part of another's name": ([{"vars": {"secondary-essay-topic": "a"}}], [UNSET]),
     "one test has it": ([{}, {"vars": {"topic": "a"}}], []),
     "a script may add it": ([{"options": {"transformVars": "({topic: 'a'})"}}], []),
     "an earlier test stores it": ([{"options": {"storeOutputAs": "topic"}}, {}], []),
@@ -71,6 +72,12 @@ def test_a_var_that_a_rubric_reads_and_no_test_has(project, editor_api, tests, e
     written = config({"type": "assert-set", "assert": [USES_IT]}, vars={"answer": "day"})
     started = editor_api.post("/api/v1/runs/", {"config": json.dumps(written | {"tests": tests})})
     assert started.json()["warnings"] == expected
+
+
+def test_a_var_with_a_hyphen_is_not_missed(project):
+    new_rubric(project, DAY | {"value": ["{{time-of-day}}"]})
+    run = run_of(project, config(vars={"time-of-day": "day"}))
+    assert run.warnings == []
 
 
 def test_a_rubric_stays_sandboxed_in_a_trusted_config(project, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec.structs import replace
 
 from evalsite.configs.grader_files import edited_files, files_in
-from evalsite.configs.placeholders import names_in
+from evalsite.configs.placeholders import names_for, names_in
 from evalsite.configs.plan import Setup
 from evalsite.configs.untrusted import reads_machine
 from evalsite.providers.models import Models
@@ -25,6 +25,7 @@ from evalsite.runs.regrading.lineage import Lineage, source_of
 from evalsite.runs.regrading.reuse import JudgeNamer, known_outcomes, needed_a_judge
 from grading.environment import Environment
 from grading.errors import CheckError, Halt
+from grading.templating import LETTERS
 
 if TYPE_CHECKING:
     from evalsite.runs.tracer import Tracer
@@ -52,12 +53,17 @@ def judge_namer(source: Run, setup: Setup, work_trusted: bool, models: Models) -
 def prompted_vars(setup: Setup, names: Sequence[str]) -> set[str]:
     """Those that may have gone into a prompt."""
     prompts = [(column.prompt.raw, bool(column.prompt.function)) for column in setup.columns]
-    return {name for name in names for prompt in prompts if name in _names_in(*prompt)}
+    return {
+        name
+        for name in names
+        for source, is_function in prompts
+        if name in source and names_for(name) <= _names_in(source, is_function)
+    }
 
 
 @lru_cache(maxsize=256)
 def _names_in(source: str, is_function: bool) -> frozenset[str]:
-    return frozenset(re.findall(r"\w+", source) if is_function else names_in(source))
+    return frozenset(re.findall(f"[{LETTERS}]+", source) if is_function else names_in(source))
 
 
 class Reexaminer(Examiner):
