@@ -126,10 +126,8 @@ class Preview:
             bar = optional_number(each.case.test.settings, "threshold")
             for mark in THRESHOLDS:
                 moved = [_under(mark, self.rubric.name, it) for it in each.case.result.components]
-                wrong[mark, each.human] += aggregate(moved, bar)[0].status not in (
-                    each.human,
-                    ERROR,
-                )
+                status = aggregate(moved, bar)[0].status
+                wrong[mark, each.human] += status not in (each.human, ERROR)
         return [Tradeoff(it, wrong[it, "fail"], wrong[it, "pass"]) for it in THRESHOLDS]
 
 
@@ -198,7 +196,7 @@ def _compare_with_people(found: Preview, rows: Sequence[StoredRow], people: dict
         return
     latest = found.rubric.latest
     taught = {
-        example.get("output")
+        example["output"]
         for content in (found.content, latest.content if latest else found.content)
         for criterion in content["criteria"]
         for check in compiled(criterion).walk()

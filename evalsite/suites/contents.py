@@ -127,7 +127,8 @@ def _editable(assertion: Assertion) -> dict[str, Any]:
 def taught_by(check: Assertion) -> list[dict[str, Any]]:
     """The examples that its judge is shown."""
     examples = check.arguments.get("examples")
-    return [it for it in examples if isinstance(it, dict)] if isinstance(examples, list) else []
+    given = examples if isinstance(examples, list) else []
+    return [it for it in given if isinstance(it, dict) and isinstance(it.get("output"), str)]
 
 
 def fingerprint(value: Any) -> str:

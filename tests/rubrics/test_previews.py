@@ -166,6 +166,15 @@ def test_a_mark_that_needs_a_spared_judge_is_not_shown_as_flawless(connected, pr
     assert (wrong[0.5], wrong[0.55]) == (1, 0)
 
 
+def test_a_malformed_example_does_not_break_the_preview(project, editor):
+    rubric = new_rubric(project, DAY)
+    run = run_of(project, config())
+    decide(editor, run, "pass")
+    examples = [{"output": {"text": "Hi"}, "pass": True}]
+    redraft(rubric, DAY, KIND | {"value": "Fits {{answer}}", "config": {"examples": examples}})
+    assert previewed(editor, rubric, run).agreement.taught == 0
+
+
 OWN_FILES = {
     "a check": (config({"type": "javascript", "value": "file://check.js"}, USES_IT), "fpff"),
     "a transform": (config(options={"transform": "file://change.js"}), "pppp"),
