@@ -71,7 +71,7 @@ class Similar(Judged, frozen=True):
 
     def run_negated(self, subject: Subject) -> Finding:
         found = self.decide(subject, partial(self.judge, negated=True))
-        reason = found.reason + " The opposite was expected." * found.holds
+        reason = found.reason + " That is not allowed." * found.holds
         return replace(found, holds=not found.holds, reason=reason, score=1 - (found.score or 0))
 
 
