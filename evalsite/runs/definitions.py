@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from evalsite.fields import restored_json
 from evalsite.runs import bulk
-from evalsite.runs.digests import number_digest
+from evalsite.runs.digests import number_digest, same_json
 from evalsite.runs.models import Cell, Definition, Row
 from grading.assertions import Assertion, compile_json
 
@@ -97,7 +97,7 @@ def changes_between(planned: Test, used: Test) -> dict[str, Any] | None:
     changes = {
         name: getattr(used, name)
         for name in ("description", "vars", "metadata", "settings")
-        if getattr(used, name) != getattr(planned, name)
+        if not same_json(getattr(used, name), getattr(planned, name))
     }
     if list(used.assertions) != list(planned.assertions):
         changes["assertions"] = [assertion_definition(each)[1] for each in used.assertions]

@@ -1,4 +1,4 @@
-"""Short names for content."""
+"""Short names for content, and when two contents are the same."""
 
 import json
 from functools import lru_cache
@@ -18,3 +18,14 @@ def number_digest(text: str) -> int:
 def content_key(value: Any) -> str:
     """The same for equal JSON, whatever the order of its keys."""
     return blake2b(_canonical(value).encode(), digest_size=16).hexdigest()
+
+
+def same_json(one: Any, other: Any) -> bool:
+    """As `==`, but true is not 1 and false is not 0, since a template prints them otherwise."""
+    if one is other or one != other:
+        return one is other
+    if isinstance(one, dict):
+        return all(type(value) is str or same_json(value, other[key]) for key, value in one.items())
+    if isinstance(one, list):
+        return all(map(same_json, one, other))
+    return isinstance(one, bool) == isinstance(other, bool)

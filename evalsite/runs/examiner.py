@@ -18,6 +18,7 @@ from evalsite.configs.variables import Target
 from evalsite.providers.contract import Request, Response
 from evalsite.providers.models import Models
 from evalsite.runs.definitions import Test
+from evalsite.runs.digests import same_json
 from evalsite.runs.memory import MISSING
 from evalsite.runs.models import Row
 from evalsite.runs.records import Graded
@@ -128,7 +129,7 @@ class Examiner:
         if self._setup.extensions:
             test = self._before_each(test)
         variables = self._prepared_vars(test, index, recalled)
-        if variables != test.vars:
+        if not same_json(variables, test.vars):
             test = msgspec.structs.replace(test, vars=variables)
         prompt, provider = self._setup.columns[index].prompt, self._provider(test, index)
         return test, rendering.render_prompt(

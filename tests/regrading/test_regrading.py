@@ -358,6 +358,26 @@ def test_vars_that_were_prepared_stay_so(project, editor, corrected):
     assert stored(run, "changes") == stored(run_config(after, project), "changes")
 
 
+@pytest.mark.parametrize(("before", "after"), [(1, True), ({"ok": [False]}, {"ok": [0]})])
+def test_true_is_another_var_than_one(project, editor, before, after):
+    def written(value):
+        test = {"id": "a", "vars": {"answer": json.dumps(after).replace(" ", ""), "value": value}}
+        return config(
+            {"type": "equals", "value": "{{value | dump}}"}, answers=[test], provider="echo"
+        )
+
+    source = run_config(written(before), project)
+    run = regraded(under(source, written(after)), editor)
+    assert stored(source, "status") + stored(run, "status") == ["fail", "pass"]
+
+
+def test_a_var_that_a_script_makes_true_is_graded_so(project):
+    test = {"vars": {"answer": 1}, "options": {"transformVars": "({answer: vars.answer > 0})"}}
+    suite = config({"type": "equals", "value": "{{answer}}"}, answers=[test], provider="echo")
+    cell = stored(run_config(suite, project), "output", "status", "changes")
+    assert cell == [("true", "pass", {"vars": {"answer": True}})]
+
+
 def test_overrides_carry_over_throughout_a_long_run(project, editor):
     answers, ruled = [f"night {number}" for number in range(450)], [0, 199, 200, 449]
     source = run_config(config(RULE, answers=answers, provider="echo"), project)

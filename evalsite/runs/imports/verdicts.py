@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from evalsite.configs.secrets import Secrets
 from evalsite.runs.definitions import Test
+from evalsite.runs.digests import same_json
 from evalsite.runs.exports.additions import CellAdditions, ResultAdditions
 from evalsite.runs.exports.encoding import json_bytes
 from evalsite.runs.imports import shapes
@@ -110,7 +111,7 @@ def _used_test(recorded: shapes.Result, planned: Test) -> Test:
     if own and own.planned:
         return test_from(written)
     used = written.get("vars") or recorded.vars or {}
-    return planned if used == planned.vars else replace(planned, vars=used)
+    return planned if same_json(used, planned.vars) else replace(planned, vars=used)
 
 
 def _response(recorded: shapes.Result) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from evalsite.configs.findings import refusal
 from evalsite.configs.plan import ConfigError, Fault, Place, Plan, TestCase
 from evalsite.runs import bulk
 from evalsite.runs.definitions import Definitions, Test, assertion_definition
-from evalsite.runs.digests import content_key
+from evalsite.runs.digests import content_key, same_json
 from evalsite.runs.drafts import Chunk, Draft, NothingToRun
 from evalsite.runs.models import RESULTS_A_CELL, Row, Run
 from evalsite.runs.needs import Needs
@@ -131,9 +131,9 @@ class RegradeDraft(Draft):
 
     def _paired(self, tests: _Successors, row: Row, was: Test) -> Test | None:
         test = tests.take(row.key)
-        if test is not None and test.vars != was.vars:
+        if test is not None and not same_json(test.vars, was.vars):
             names = prompted_vars(self.plan.setup, [*test.vars, *was.vars])
-            if any(test.vars.get(name) != was.vars.get(name) for name in names):
+            if not all(same_json(test.vars.get(name), was.vars.get(name)) for name in names):
                 self._left_out["asked"] += not row.repeat
                 return None
             self.lineage.same_vars = False

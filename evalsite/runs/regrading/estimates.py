@@ -9,6 +9,7 @@ from evalsite.configs.rendering import setup_environment
 from evalsite.configs.secrets import Secrets
 from evalsite.providers.models import Models
 from evalsite.runs.definitions import Test
+from evalsite.runs.digests import same_json
 from evalsite.runs.estimates import INSTRUCTIONS, OUTPUT_TOKENS, VERDICT_TOKENS, Estimate
 from evalsite.runs.reading import StoredCell, read_rows
 from evalsite.runs.regrading.drafts import RegradeDraft
@@ -80,7 +81,7 @@ def forecast(draft: RegradeDraft, *, trusted: bool) -> Forecast:
 
 
 def _known(stored: StoredCell, was: Test, test: Test, name_judge: Any) -> dict[int, Outcome]:
-    if test.vars == was.vars:
+    if same_json(test.vars, was.vars):
         test = Test(
             test.description, stored.test.vars, test.metadata, test.settings, test.assertions
         )

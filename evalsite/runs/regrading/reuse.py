@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from evalsite.configs.untrusted import reads_machine
 from evalsite.runs.definitions import Test
-from evalsite.runs.digests import content_key
+from evalsite.runs.digests import content_key, same_json
 from evalsite.runs.records import ResultRow, outcome_from
 from grading.aggregation import ERROR, SKIPPED, aggregate
 from grading.assertions import Assertion, optional_number
@@ -46,7 +46,7 @@ def known_outcomes(
 
     Their judge calls are marked as cached, so that they are not counted as spent again.
     """
-    if not results or (old.vars is not new.vars and old.vars != new.vars):
+    if not results or not same_json(old.vars, new.vars):
         return {}
     known = {}
     for leaf, old_positions in pairs_between(old, new):

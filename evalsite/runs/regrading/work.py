@@ -15,6 +15,7 @@ from evalsite.configs.plan import Setup
 from evalsite.configs.untrusted import reads_machine
 from evalsite.providers.models import Models
 from evalsite.runs.definitions import Definitions, Test
+from evalsite.runs.digests import same_json
 from evalsite.runs.examiner import Examiner
 from evalsite.runs.jobs import RowJob
 from evalsite.runs.memory import Memory
@@ -103,8 +104,8 @@ class Reexaminer(Examiner):
     def _prepare_again(self, planned: Test, was: Test, used: Test, column: int) -> Test:
         trusted = self._environment.trusted
         test = self._before_each(planned) if self._setup.extensions and trusted else planned
-        same = test.vars == was.vars and _vars_script(test) == _vars_script(was)
-        if same and used.vars == was.vars:
+        same = same_json(test.vars, was.vars) and _vars_script(test) == _vars_script(was)
+        if same and same_json(used.vars, was.vars):
             return test
         keeps = self._keeps_vars
         if same and keeps and not (trusted and reads_machine([test.vars, _vars_script(test)])):
@@ -112,7 +113,7 @@ class Reexaminer(Examiner):
         recalled = {
             name: used.vars[name]
             for name in test.settings.get("outputVars", ())
-            if name in used.vars and used.vars[name] != was.vars.get(name)
+            if name in used.vars and not same_json(used.vars[name], was.vars.get(name))
         }
         variables = self._prepared_vars(test, column, recalled)
         if keeps:  # The output answers the prompt as it was.
@@ -169,6 +170,7 @@ class Source:
             elif earlier and earlier.row.key == row.row.key and self._is_whole(earlier):
                 if same_vars:  # In place, since its cells' tests share the map.
                     earlier.test.vars.update(row.test.vars)
+                    row.test.vars = earlier.test.vars
                 yield RegradeJob(self._run, batch, row, memory, earlier)
             else:
                 raise Halt("The run that this one takes its outputs from has been deleted.")
