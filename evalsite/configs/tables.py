@@ -106,8 +106,14 @@ def _width(cells: list[str]) -> int:
 
 
 def _looks_like_header(cells: list[str]) -> bool:
+    """Names are short. One such as “Is it polite?” reads as a sentence, but most do not."""
     names = [cell.strip() for cell in cells if cell.strip()]
-    return all(re.fullmatch(r"[^\W\d][^\n.?!]{0,60}|#", name) for name in names)
+    marked = [name for name in names if re.search("[.?!]", name)]
+    if marked and any(cell.startswith(" ") for cell in cells):  # One sentence, cut at its commas.
+        return False
+    sentences = sum(len(name.split()) > 2 for name in marked)
+    are_short = all(re.fullmatch(r"[^\W\d].{0,60}|#", name) for name in names)
+    return are_short and sentences * 2 < len(names)
 
 
 def _title_rows(rows: list[Row]) -> int:

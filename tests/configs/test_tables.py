@@ -43,7 +43,15 @@ def cells(data, name="t.csv", sheet=None):
     return [table.header, *(row for _, row in table.rows)]
 
 
+@pytest.mark.parametrize("title", ["Bot answers, 4 Jan;;\n;;\n", "Bot answers\n", ""])
+@pytest.mark.parametrize("name", ["Ticket no.", "gpt-4.1", "Correct?", "Is it polite?"])
+def test_a_title_above_names_with_marks(title, name):
+    table = [[name, "Question", "Reply"], ["7", "Where is it? I paid.", "On its way."]]
+    assert cells((title + "\n".join(map(";".join, table))).encode()) == table
+
+
 REFUSED = {
+    "sentences with bare commas": (b"Question\nHi, sorry, why?\nOh, well, no.\n", "2: Column 2"),
     "too many fields": (b'a,b\n"1\n",2\n1,2,3\n', "t.csv:4: Column 3"),
     "one column with bare commas": (b"question\nhello, you\nbye, you\n", "t.csv:2: Column 2"),
     "an open quote": (b'a,b\n1,"2\n3,4\n', "t.csv:2: A quoted value"),
