@@ -114,6 +114,14 @@ def test_chosen_roles_and_checks_make_another_run(project):
     assert cells_of(loose)[0].cell.row.key == "id:t1"
 
 
+def test_inputs_are_named_as_in_a_dataset(project):
+    titles = ["Order no.", "order_no", "Customer question", "reference"]
+    record = dict(zip(titles, "abcd", strict=True)) | {"gold": "e", "output": "f"}
+    run = import_(project, [record], "a.json", roles=dict.fromkeys(titles, Role.INPUT))
+    names = ["order_no_input", "order_no", "customer_question", "reference_input", "reference"]
+    assert cells_of(run)[0].test.vars == dict(zip(names, "abcde", strict=True))
+
+
 def test_a_missing_output_is_an_error_and_an_empty_one_is_graded(project):
     records = [{"input": "q", "reference": "a", **more} for more in ({"output": ""}, {})]
     assert counts_of(import_(project, records, "a.json")) == [0, 1, 1]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from hashlib import blake2b
 from typing import Any
 
@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 from evalsite.configs.findings import refusal
 from evalsite.configs.plan import Column, Fault, Place, Prompt, ProviderSpec, Setup
 from evalsite.configs.tables import MAX_COLUMNS, read_table
+from evalsite.datasets.names import REFERENCE, column_name
 from evalsite.runs.definitions import Test
 from evalsite.runs.exports.encoding import json_bytes
 from evalsite.runs.imports.recordings import RecordedRow, Recording
@@ -36,7 +37,6 @@ from grading.jsontext import as_text
 from grading.phrases import quoted
 from grading.subject import Subject
 
-REFERENCE = "reference"  # The var that holds it, whatever its column is called.
 # Rules that need nothing but the reference.
 CHECKS = {
     "auto-match": _("Whatever suits the reference"),
@@ -154,12 +154,20 @@ class _Layout:
     tags: list[str]
     ignored: list[str]
 
+    @cached_property
+    def _var_names(self) -> dict[str, str]:
+        """By each input's title. A dataset names its columns so too, and one rubric fits both."""
+        names: dict[str, str] = {}
+        for title in sorted(self.inputs, key=lambda title: column_name(title) != title):
+            name = column_name(title)
+            while name == REFERENCE or name in names.values():
+                name += "_input"
+            names[title] = name
+        return {title: names[title] for title in self.inputs}
+
     def variables(self, record: Record) -> dict[str, Any]:
-        variables = {
-            f"{name} (input)" if name == REFERENCE else name: record[name]
-            for name in self.inputs
-            if record.get(name) is not None
-        }
+        given = self._var_names.items()
+        variables = {name: record[title] for title, name in given if record.get(title) is not None}
         for name in self.references:
             if (value := record.get(name)) not in (None, []) and as_text(value).strip():
                 variables[REFERENCE] = value
