@@ -11,8 +11,11 @@ from django.utils.translation import gettext as _
 
 from evalsite.configs.plan import ProviderSpec
 from evalsite.reports import wording
+from evalsite.reports.demands import demand_of, in_words
 from evalsite.reports.pairing import Pairing
 from evalsite.reports.shapes import ConfigChange
+from evalsite.runs.standards import rubric_of
+from grading.assertions import Assertion, compile_assertion
 
 _TEXT_LENGTH = 20_000
 _MOST_LISTED = 8
@@ -79,11 +82,17 @@ def _data(pairing: Pairing) -> Iterator[ConfigChange]:
 
 def _graders(pairing: Pairing) -> Iterator[ConfigChange]:
     old, new, graders = pairing.old.run.setup, pairing.new.run.setup, pairing.graders
-    if old.rubrics != new.rubrics:
-        yield ConfigChange("rubric", _("Rubric"), _versions(old.rubrics), _versions(new.rubrics))
-    if graders.removed or graders.added:
+    names = {name for name, _number in old.rubrics.items() ^ new.rubrics.items()}
+    (had, removed), (has, added) = (
+        _rubrics_apart(each, names) for each in (graders.removed, graders.added)
+    )
+    for name in sorted(names):
+        yield ConfigChange("rubric", _rubric(name, old.rubrics.get(name), new.rubrics.get(name)))
+        if name in had and name in has:
+            yield from _within_rubric(had[name], has[name])
+    if removed or added:
         text = _("Assertions, in %s") % wording.tests(len(graders.tests))
-        yield ConfigChange("rubric", text, _listed(graders.removed), _listed(graders.added))
+        yield ConfigChange("rubric", text, _listed(removed), _listed(added))
     for (name, before, after), tests in graders.settings.most_common(_MOST_LISTED):
         words = {"name": _("Judge") if name == "provider" else name, "tests": wording.tests(tests)}
         text = _("%(name)s, in %(tests)s") % words
@@ -99,7 +108,53 @@ def _graders(pairing: Pairing) -> Iterator[ConfigChange]:
         yield ConfigChange("judge", _("The judges that answered"), *graders.judges)
 
 
+def _rubrics_apart(
+    assertions: Counter[str], names: set[str]
+) -> tuple[dict[str, Assertion], Counter[str]]:
+    """The rubrics of these names, and the other assertions."""
+    rubrics, others = {}, assertions.copy()
+    for text in (each for each in assertions if names and '"rubric": {' in each):
+        top = compile_assertion(json.loads(text))
+        for each in top.walk():
+            if (stamp := rubric_of(each)) and (name := str(stamp.get("name"))) in names:
+                rubrics[name] = each
+                if each is top:
+                    del others[text]
+    return rubrics, others
+
+
+def _rubric(name: str, old: int | None, new: int | None) -> str:
+    if old is None:
+        text = _("Rubric added: %(name)s, version %(new)s")
+    elif new is None:
+        text = _("Rubric removed: %(name)s, version %(old)s")
+    else:
+        text = _("Rubric: %(name)s, from version %(old)s to %(new)s")
+    return text % {"name": wording.short(name), "old": old, "new": new}
+
+
+def _within_rubric(old: Assertion, new: Assertion) -> Iterator[ConfigChange]:
+    had, has = ({str(each.spec.get("id")): each for each in side.members} for side in (old, new))
+    for key, criterion in (had | has).items():
+        before, after = (demand_of(side[key]) if key in side else "" for side in (had, has))
+        if before != after:
+            text = _("Criterion changed: %s") if before else _("Criterion added: %s")
+            text = text if after else _("Criterion removed: %s")
+            title = wording.short(criterion.title(translate=_), 100)
+            yield ConfigChange("rubric", text % title, before, after)
+    if old.threshold != new.threshold:
+        before, after = (
+            _("Every criterion") if each is None else f"{each:g}"
+            for each in (old.threshold, new.threshold)
+        )
+        yield ConfigChange("rubric", _("What it takes to pass"), before, after)
+    before, after = (str(rubric_of(each).get("guidance") or "") for each in (old, new))
+    if before != after:
+        yield ConfigChange("rubric", _("Guidance for reviewers"), before, after)
+
+
 def _listed(assertions: Counter[str]) -> str:
-    lines = sorted(text for text, _tests in assertions.most_common(_MOST_LISTED))
+    commonest = (json.loads(text) for text, _tests in assertions.most_common(_MOST_LISTED))
+    lines = sorted(in_words(compile_assertion(spec)) for spec in commonest)
     more = len(assertions) - len(lines)
     return "\n".join([*lines, _("and %d more") % more] if more else lines)

@@ -17,7 +17,6 @@ from evalsite.reports.scans import Graders
 from evalsite.runs.digests import content_key
 from evalsite.runs.models import RESULTS_A_CELL, AssertionResult, Cell, Definition, Run
 from evalsite.runs.summaries import summary_of
-from grading.assertions import compile_assertion
 
 _SCORING = ("threshold", "assertScoringFunction")
 # These change no verdict.
@@ -30,7 +29,7 @@ _DIGESTS_A_QUERY = 5_000
 @dataclass
 class GraderChanges:
     tests: set[int] = field(default_factory=set)  # The new run's tests that were graded otherwise.
-    removed: Counter[str] = field(default_factory=Counter)  # Tests, by an assertion's wording.
+    removed: Counter[str] = field(default_factory=Counter)  # Tests, by an assertion as JSON.
     added: Counter[str] = field(default_factory=Counter)
     settings: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # Name, old, new.
     files: list[str] = field(default_factory=list)  # Edited, and named by some test's graders.
@@ -65,7 +64,7 @@ def grader_changes(
                 (has, had, changes.added),
             ):
                 for key in here.keys() - there.keys():
-                    found[_wording(here[key])] += count
+                    found[_readable(_essence(here[key]))] += count
                     differing.add((was, now))
     changes.hooks = [each.removeprefix(HOOK) for each in files if each.startswith(HOOK)]
     files = [each for each in files if not each.startswith(HOOK)]
@@ -141,11 +140,6 @@ def _numbered(keyed: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """One that is listed twice counts twice towards a score."""
     seen: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
     return {f"{key} {next(seen[key])}": spec for key, spec in keyed}
-
-
-def _wording(spec: dict[str, Any]) -> str:
-    title = compile_assertion(spec).title() if spec.get("name") else ""
-    return f"{title} {_readable(_essence(_unlabelled(spec)))}".strip()
 
 
 def _readable(value: Any) -> str:

@@ -9,10 +9,11 @@ from typing import Any, TypedDict
 from django.db.models import Q
 
 from evalsite.runs.definitions import assertion_definition
+from evalsite.runs.standards import rubric_of
 from grading.aggregation import ERROR, FAIL, PASS, SKIPPED
 from grading.assertions import Assertion
 from grading.errors import ErrorKind
-from grading.results import Result, walk
+from grading.results import Component, Result, walk
 
 MAX_NAME_LENGTH = 200
 _title = lru_cache(maxsize=4096)(Assertion.title)
@@ -23,7 +24,7 @@ class Facts(TypedDict, total=False):
     # Top-level assertions that count and did not pass, the verdict's cause first: [status, metric].
     misses: list[list[str]]
     missed_metrics: list[str]  # Failed or broke, at any depth or weight.
-    missed_checks: list[str]
+    missed_checks: list[str]  # Top-level assertions, and criteria as `Rubric: criterion`.
     broken: list[str]  # The kinds of error among its results, whether or not they decided it.
     decided_by: list[str]
     unchecked: bool
@@ -97,6 +98,9 @@ def facts_of(result: Result, response: Mapping[str, Any], shared: Container[int]
             outcome = component.outcome
             for call in outcome.calls:
                 _add_judge_call(usage, call)
+            if component.components and rubric_of(component.assertion):
+                for name in _missed_criteria(component):
+                    note("missed_checks", name)
             if outcome.status is PASS:
                 continue
             if outcome.status is SKIPPED:
@@ -116,6 +120,11 @@ def facts_of(result: Result, response: Mapping[str, Any], shared: Container[int]
 def check_name(assertion: Assertion, shared: Container[int]) -> str:
     named = assertion.spec.get("name") or assertion_definition(assertion)[0] in shared
     return _title(assertion) if named else str(assertion.spec.get("type"))
+
+
+def _missed_criteria(rubric: Component) -> list[str]:
+    missed = (each for each in rubric.components if each.outcome.status in (FAIL, ERROR))
+    return [f"{_title(rubric.assertion)}: {_title(each.assertion)}" for each in missed]
 
 
 def _number(value: Any) -> float | None:
