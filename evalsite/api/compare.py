@@ -191,7 +191,8 @@ class Trend(APIView):
     )
     def get(self, request: Request, suite_id: int) -> Response:
         runs = recent_runs([suite_for(request, suite_id).pk])[suite_id]
-        return reply_with({"next": None, "results": trend_of(runs, summaries_of(runs, ["status"]))})
+        trend = trend_of(runs, summaries_of(runs, ["status", "decided"]))
+        return reply_with({"next": None, "results": trend})
 
 
 urlpatterns = [

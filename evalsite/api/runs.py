@@ -45,7 +45,9 @@ def _counts(help_text: str) -> serializers.DictField:
 class FiguresSerializer(serializers.Serializer):
     counts = CountsSerializer(help_text="With overrides.")
     machine_counts = CountsSerializer(help_text="The graders' own verdicts.")
-    pass_rate = serializers.FloatField(allow_null=True, help_text="Errors are in the denominator.")
+    pass_rate = serializers.FloatField(
+        allow_null=True, help_text="Errors are in the denominator. Null if nothing was checked."
+    )
     error_kinds = _counts("The cells whose verdict is an error, by kind.")
     decided = _counts("Cells by what settled them: rules, judge, people or nobody.")
     decided_by = _counts("Cells by the rung or step that settled a check.")

@@ -109,13 +109,11 @@ def _report(run: Run, markdown: Path | None, *, listing: bool) -> None:
 
 
 def _print_changes(changes: Changes) -> None:
-    from evalsite.runs.regrading.changes import TITLES
-
     for status, listed in changes.listed.items():
         if shown := listed[:_CHANGES_SHOWN]:
             total = changes.counts[status]
             part = f" (first {len(shown)} of {total:,})" if total > len(shown) else ""
-            click.secho(f"\n{TITLES[status]}{part}", bold=True)
+            click.secho(f"\n{changes.titles[status]}{part}", bold=True)
         for change in shown:
             click.echo(f"  {one_line(change.test, 50)}  [{one_line(change.column, 60)}]")
             click.echo(f"    {one_line(change.reason, 200)}")

@@ -89,7 +89,7 @@ def _column_table(run: Run, columns: Sequence[Column], summary: Summary) -> list
 
 def _rate(figures: Figures) -> str:
     if figures.pass_rate is None:
-        return "-"
+        return "nothing checked" if figures.is_unchecked else "-"
     return f"{figures.pass_rate:.1%} ({figures.counts['pass']:,} of {figures.cells:,})"
 
 

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from evalsite.money import money
 from evalsite.pages.matrix_view import MatrixView
 from evalsite.pages.shell import PageRequest
-from evalsite.pages.templatetags.figures import duration, is_unchecked
+from evalsite.pages.templatetags.figures import duration
 from evalsite.runs.adjudications import MAX_NOTE_LENGTH, history_of
 from evalsite.runs.definitions import Test, test_used_by
 from evalsite.runs.explain import Node, explain
@@ -84,7 +84,7 @@ def cell_context(
 def _checked(earlier: Sequence[Ancestor]) -> list[Ancestor]:
     """A run that checked nothing is no sign that the test once passed."""
     summaries = summaries_of([each.run for each in earlier], ["decided"])
-    return [each for each in earlier if not is_unchecked(summaries[each.run.pk].overall)]
+    return [each for each in earlier if not summaries[each.run.pk].overall.is_unchecked]
 
 
 def _is_one_group(cell: Cell, test: Test) -> bool:

@@ -20,7 +20,6 @@ from evalsite.pages.prompts import as_prose
 from evalsite.pages.runs import enter_run
 from evalsite.pages.shell import PageRequest, posted, refusals_on, status_of
 from evalsite.pages.suites import enter_suite
-from evalsite.pages.templatetags.figures import run_is_unchecked
 from evalsite.reports import baselines
 from evalsite.reports.changed_tests import changed_tests
 from evalsite.reports.comparisons import KINDS, Compared, compare_runs
@@ -114,7 +113,7 @@ def _details(
     changes = [
         (each, marked(as_prose(each.old), as_prose(each.new))) for each in comparison.changes
     ]
-    unchecked = [each for each in dict.fromkeys((run, baseline)) if run_is_unchecked(each)]
+    unchecked = [each for each in dict.fromkeys((run, baseline)) if each.pk in comparison.unchecked]
     whole = {"comparison": comparison, "changes": changes, "unchecked": unchecked}
     if not pairs:
         return whole

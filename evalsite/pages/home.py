@@ -8,9 +8,9 @@ from django.views.decorators.http import require_safe
 
 from evalsite.accounts.roles import Ability, can
 from evalsite.pages.shell import PageRequest, current_project
-from evalsite.pages.suites import checked_trend, page_of
+from evalsite.pages.suites import page_of
 from evalsite.reports.decisions import standing_decisions
-from evalsite.reports.trends import overall_rate
+from evalsite.reports.trends import overall_rate, trend_of
 from evalsite.runs.listing import recent_runs, shown_runs
 from evalsite.runs.summaries import summaries_of
 
@@ -34,7 +34,7 @@ def home(request: PageRequest) -> HttpResponse:
         if runs := recent[suite.pk]:
             done = [run for run in runs if run.state == run.State.DONE]
             rated = (done or runs)[-1]  # A run under way has no rate to speak of yet.
-            figures, trend = summaries[rated.pk].overall, checked_trend(runs, summaries)
+            figures, trend = summaries[rated.pk].overall, trend_of(runs, summaries)
             rate, decision = overall_rate(rated, figures), gated.get(rated.pk)
             listed.append((suite, runs[-1], rated, figures, rate, trend, decision))
     return render(request, "home/home.html", {"suites": listed, "before": before})

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 
 from evalsite.pages.matrix_view import Link, MatrixView
-from evalsite.pages.templatetags.figures import duration, error_count, is_unchecked, percent
+from evalsite.pages.templatetags.figures import duration, error_count, percent
 from evalsite.runs.leads import lead_of, needs_every_row
 from evalsite.runs.summaries import Figures
 
@@ -58,7 +58,7 @@ def overview(view: MatrixView) -> dict[str, Any]:
 
 def lead_sentences(view: MatrixView) -> tuple[str, str]:
     """A headline and what backs it."""
-    if is_unchecked(view.summary.overall):
+    if view.summary.overall.is_unchecked:
         return _("Nothing was checked"), _("There is no pass rate until these outputs are graded.")
     lead = lead_of(view.run, view.summary, view.shown)
     if lead is None:

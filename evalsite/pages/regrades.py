@@ -16,7 +16,6 @@ from evalsite.configs.plan import ConfigError
 from evalsite.pages.cells import plain_text
 from evalsite.pages.runs import enter_run
 from evalsite.pages.shell import PageRequest
-from evalsite.pages.templatetags.figures import run_is_unchecked
 from evalsite.pages.templatetags.transfer import is_uploaded
 from evalsite.runs import control
 from evalsite.runs.digests import content_key
@@ -142,8 +141,8 @@ def changes(request: PageRequest, run_id: int) -> HttpResponse:
         context["graded"] = summary_of(run, ["status"]).overall.cells
     else:
         found = context["changes"] = _changes(run, 0 if part == "#headline" else _LISTED_CHANGES)
-        first = context["first_grading"] = run_is_unchecked(found.source)
-        titles = _FIRST_TITLES if first else _TITLES
+        context["first_grading"] = found.first_grading
+        titles = _FIRST_TITLES if found.first_grading else _TITLES
         context["groups"] = [
             (status, titles[status], found.counts[status], listed)
             for status, listed in found.listed.items()

@@ -22,8 +22,8 @@ from evalsite.pages.rubric_changes import described
 from evalsite.pages.rubric_chart import chart_of
 from evalsite.pages.rubric_shell import REFUSALS, View, enter_rubric, refused
 from evalsite.pages.shell import PageRequest
-from evalsite.pages.templatetags.figures import run_is_unchecked
 from evalsite.runs.needs import vars_read_by
+from evalsite.runs.summaries import run_is_unchecked
 from evalsite.suites.contents import compiled, fingerprint, takes_examples, title_of
 from evalsite.suites.drafts import Overtaken, example_key
 from evalsite.suites.publishing import has_edits

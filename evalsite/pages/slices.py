@@ -14,7 +14,6 @@ from evalsite.pages import charts
 from evalsite.pages.compare import OUTPUT_LENGTH, TESTS_A_PAGE, as_bad_request, number_in
 from evalsite.pages.runs import enter_run
 from evalsite.pages.shell import PageRequest
-from evalsite.pages.templatetags.figures import is_unchecked
 from evalsite.reports.breakdowns import Slices, breakdown_of, slices_of
 from evalsite.reports.changed_tests import sides_of, titles_of
 from evalsite.reports.shapes import SCORE
@@ -28,7 +27,7 @@ def breakdown(request: PageRequest, run_id: int) -> HttpResponse:
     run = enter_run(request, run_id)
     found = breakdown_of(run)
     summary = summary_of(run, ["decided", PLANNED])
-    unchecked = is_unchecked(summary.overall)
+    unchecked = summary.overall.is_unchecked
     key = request.GET.get("by") or _usual_key(found.keys, summary)
     context: dict[str, Any] = {
         "run": run,

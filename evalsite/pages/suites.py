@@ -1,6 +1,5 @@
 """A suite, with its runs and its versions."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.db.models import QuerySet
@@ -12,14 +11,12 @@ from django.views.decorators.http import require_safe
 from evalsite.accounts.roles import Ability
 from evalsite.pages.diffs import marked
 from evalsite.pages.shell import PageRequest, enter_project, number_in
-from evalsite.pages.templatetags.figures import is_unchecked
 from evalsite.reports.baselines import pinned_id
 from evalsite.reports.decisions import standing_decisions
-from evalsite.reports.trends import TrendPoint, overall_rate, trend_of
+from evalsite.reports.trends import overall_rate, trend_of
 from evalsite.runs.grid import start_of
 from evalsite.runs.listing import shown_runs
-from evalsite.runs.models import Run
-from evalsite.runs.summaries import Summary, summaries_of
+from evalsite.runs.summaries import summaries_of
 from evalsite.suites.models import Suite
 
 PAGE_SIZE = 30
@@ -40,10 +37,6 @@ def enter_suite(request: PageRequest, suite_id: int, ability: Ability = Ability.
     return suite
 
 
-def checked_trend(runs: Sequence[Run], summaries: Mapping[int, Summary]) -> list[TrendPoint]:
-    return trend_of([run for run in runs if not is_unchecked(summaries[run.pk].overall)], summaries)
-
-
 @require_safe
 def suite_runs(request: PageRequest, suite_id: int) -> HttpResponse:
     suite = enter_suite(request, suite_id)
@@ -59,7 +52,7 @@ def suite_runs(request: PageRequest, suite_id: int) -> HttpResponse:
             for run, figures in zip(runs, totals, strict=True)
         ],
         "pinned_id": pinned_id(suite.pk),
-        "trend": checked_trend(runs[::-1], summaries),
+        "trend": trend_of(runs[::-1], summaries),
         "before": before,
     }
     return render(request, "suites/runs.html", context)

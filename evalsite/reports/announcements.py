@@ -47,8 +47,11 @@ def _title(suite_name: str, number: int) -> str:
 
 
 def announce_run(run: Run) -> None:
-    counts = summary_of(run, ["status"]).overall.counts
+    figures = summary_of(run, ["status", "decided"]).overall
+    counts = figures.counts
     tally = "{pass} passed, {fail} failed, {error} with an error".format(**counts)
+    if figures.is_unchecked:
+        tally = f"nothing was checked, {counts['error']} with an error"
     text = f"{_title(run.suite.name, run.number)} finished: {tally}."
     key, path = f"{run.pk}.{run.attempt}", run.get_absolute_url()
     announce(run.project_id, "run.finished", key, text, path, run=run.pk, counts=counts)

@@ -16,7 +16,7 @@ from evalsite.reports.selections import field_of_tests, values_of
 from evalsite.reports.shapes import SCORE, Figure
 from evalsite.reports.sheets import Sheet, counted
 from evalsite.runs.models import Run
-from evalsite.runs.summaries import summary_of
+from evalsite.runs.summaries import run_is_unchecked, summary_of
 from evalsite.stats.means import condensed
 from evalsite.stats.rates import Tally
 
@@ -87,11 +87,12 @@ def breakdown_of(run: Run) -> Breakdown:
 
 def _breakdown(sheet: Sheet) -> Breakdown:
     summary = summary_of(sheet.run)
+    checked = not summary.overall.is_unchecked
     columns = [
         ColumnProfile(
             name,
-            rate_figure(counted(sheet.series(at))),
-            _machine_rate(sheet, at),
+            rate_figure(counted(sheet.series(at))) if checked else None,
+            _machine_rate(sheet, at) if checked else None,
             summary.columns[at].mean("latency_ms"),
             summary.columns[at].mean("cost"),
         )
@@ -162,13 +163,14 @@ def _slices(sheet: Sheet, key: str) -> Slices:
     fails = list(map(sum, zip(*(map(_fails, column) for column in columns), strict=True)))
     failures = {value: sum(map(fails.__getitem__, tests)) for value, tests in groups.items()}
     worst = sorted(groups, key=lambda value: (-failures[value], -len(groups[value])))[:_MOST_SLICES]
-    slices = []
+    slices, unchecked = [], run_is_unchecked(sheet.run)
     for value in sorted(worst, key=lambda value: -failures[value] / len(groups[value])):
         tests = sorted(groups[value], key=lambda at: not fails[at])
         tallies = [counted([column[at] for at in tests]) for column in columns]
         errors = [sum(tally.errors * n for tally, n in each.items()) for each in tallies]
         rows = [sheet.first_rows[at] for at in tests]
-        slices.append(Slice(value, len(tests), list(map(rate_figure, tallies)), errors, rows))
+        rates = [None if unchecked else rate_figure(each) for each in tallies]
+        slices.append(Slice(value, len(tests), rates, errors, rows))
     return Slices(key, len(groups), slices)
 
 

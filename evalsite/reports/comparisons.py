@@ -25,7 +25,7 @@ from evalsite.reports.shapes import (
 )
 from evalsite.reports.sheets import Sheet, run_facts
 from evalsite.runs.models import Run
-from evalsite.runs.summaries import Figures, summary_of
+from evalsite.runs.summaries import Figures, Summary, summary_of
 from evalsite.stats import means
 from evalsite.stats.paired import compare
 from evalsite.stats.rates import Tally, repeated_pass_rate
@@ -79,7 +79,11 @@ def _chosen(
 
 def _compared(pairing: Pairing, chosen: list[tuple[int, int]], lower: Container[str]) -> Compared:
     old, new = pairing.old, pairing.new
-    before, after = summary_of(old.run, ["status", "total", "count"]), summary_of(new.run)
+    before, after = (
+        summary_of(old.run, ["status", "total", "count", "decided"]),
+        summary_of(new.run),
+    )
+    sides = {old.run.pk: before.overall, new.run.pk: after.overall}
     names = list(dict.fromkeys([SCORE, *sorted({*old.metrics, *new.metrics} - {PASS_RATE})]))
     columns, rows = [], []
     for was, now in chosen:
@@ -87,13 +91,17 @@ def _compared(pairing: Pairing, chosen: list[tuple[int, int]], lower: Container[
         tallies = Counter(zip(*verdicts, strict=True))
         rows.append(_rows_by_kind(pairing, verdicts, tallies))
         metrics = [_metric_change(pairing, was, now, name, name in lower) for name in names]
+        rate = _rate_change(tallies)
+        # Tests that cannot fail have no pass rate or score to compare.
+        if before.overall.is_unchecked or after.overall.is_unchecked:
+            rate, metrics[0] = (_checked_side(each, before, after) for each in (rate, metrics[0]))
         columns.append(
             ColumnPair(
                 was,
                 old.names[was],
                 now,
                 new.names[now],
-                _rate_change(tallies),
+                rate,
                 [each for each in metrics if each.baseline or each.candidate],
                 {kind: len(rows[-1][kind][0]) for kind in KINDS},
                 _usage(before.columns[was]),
@@ -111,17 +119,20 @@ def _compared(pairing: Pairing, chosen: list[tuple[int, int]], lower: Container[
         [name for at, name in enumerate(new.names) if at not in news],
         config_changes(pairing, chosen),
         bool(pairing.graders),
-        sorted(
-            {
-                run.pk
-                for run, each in ((old.run, before), (new.run, after))
-                if each.overall.total("judge_skipped")
-            }
-        ),
+        sorted(pk for pk, figures in sides.items() if figures.total("judge_skipped")),
+        sorted(pk for pk, figures in sides.items() if figures.is_unchecked),
         [text for run in dict.fromkeys([old.run, new.run]) if (text := _partial(run))],
     )
     conclusions.conclude(comparison)
     return Compared(comparison, rows)
+
+
+def _checked_side(change: MetricChange, before: Summary, after: Summary) -> MetricChange:
+    return MetricChange(
+        change.name,
+        None if before.overall.is_unchecked else change.baseline,
+        None if after.overall.is_unchecked else change.candidate,
+    )
 
 
 def _partial(run: Run) -> str:

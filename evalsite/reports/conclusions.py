@@ -22,6 +22,13 @@ def conclude(comparison: RunComparison) -> None:
         "old": _run_name(comparison, baseline=True),
         "new": _run_name(comparison, baseline=False),
     }
+    if comparison.unchecked:
+        side = "new" if comparison.candidate.id in comparison.unchecked else "old"
+        comparison.headline = _("Nothing was checked in %s") % runs[side]
+        for pair in pairs:
+            pair.headline = _pair_name(pair, comparison)
+            pair.detail = _("There is no pass rate until these outputs are graded.")
+        return
     for pair in pairs:
         pair.verdict = pair.pass_rate.verdict
         pair.headline, pair.detail = _headline(pair, comparison, runs), _detail(pair)

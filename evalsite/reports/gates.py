@@ -16,7 +16,16 @@ from evalsite.reports.phrases import gettext as _
 from evalsite.reports.phrases import joined, ngettext
 from evalsite.reports.policies import BUILT_IN, HUMAN, NEWLY_FAILING, QUEUES, Policy
 from evalsite.reports.selections import Selections
-from evalsite.reports.shapes import Figure, Finding, GateReport, GateVerdict, PolicyFacts, Shortfall
+from evalsite.reports.shapes import (
+    PASS_RATE,
+    SCORE,
+    Figure,
+    Finding,
+    GateReport,
+    GateVerdict,
+    PolicyFacts,
+    Shortfall,
+)
 from evalsite.reports.sheets import Sheet, counted, run_facts
 from evalsite.runs.derived import derived_of
 from evalsite.runs.models import Run
@@ -113,6 +122,12 @@ class _Gate:
         findings = [self._finding(demand, column, machine) for demand, column in self.demands]
         for finding in findings if lacks else ():
             finding.verdict, finding.advice = "inconclusive", ""
+        if any(each.kind == "unchecked" for each in lacks):
+            columns = summary_of(self.run, ["decided"]).columns
+            unchecked = {at for at, figures in enumerate(columns) if figures.is_unchecked}
+            for finding in findings:
+                if finding.column in unchecked and finding.metric in (PASS_RATE, SCORE):
+                    finding.figure, finding.evidence = None, _("Nothing was checked")
         return lacks, findings
 
     def notes(self) -> list[str]:

@@ -88,6 +88,7 @@ class RunComparison(Struct):
     changes: list[ConfigChange]
     graders_differ: bool
     skipped_judges: list[int]  # The ids of the runs that have some.
+    unchecked: list[int]  # The ids of the runs in which nothing was checked.
     warnings: list[str]
 
 

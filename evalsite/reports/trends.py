@@ -21,7 +21,7 @@ class TrendPoint(Struct):
 
 def overall_rate(run: Run, figures: Figures) -> Figure | None:
     """From the rollups. A test counts once, however many columns and repeats it has."""
-    if not figures.cells:
+    if figures.pass_rate is None:
         return None
     tests = max(1, round(run.test_count * figures.cells / run.cell_count))
     counts = figures.counts

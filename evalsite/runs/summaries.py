@@ -68,9 +68,15 @@ class Figures:
         return sum(self.counts.values())
 
     @property
+    def is_unchecked(self) -> bool:
+        """Its passes are those of tests that cannot fail. Needs the kind `decided`."""
+        decided = self.counted("decided")
+        return "nobody" in decided and not decided.keys() & {"rules", "judge"}
+
+    @property
     def pass_rate(self) -> float | None:
-        """Errors stay in the denominator."""
-        return self.counts["pass"] / self.cells if self.cells else None
+        """Errors stay in the denominator. None where nothing was checked."""
+        return self.counts["pass"] / self.cells if self.cells and not self.is_unchecked else None
 
     @property
     def broken_cells(self) -> int:
@@ -163,3 +169,7 @@ def summaries_of(runs: Sequence[Run], kinds: Iterable[str] | None = None) -> dic
 
 def summary_of(run: Run, kinds: Iterable[str] | None = None) -> Summary:
     return summaries_of([run], kinds)[run.pk]
+
+
+def run_is_unchecked(run: Run) -> bool:
+    return summary_of(run, ["decided"]).overall.is_unchecked

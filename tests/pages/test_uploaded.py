@@ -6,8 +6,17 @@ import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.test import Client
 
+from evalsite.cli.report import print_report
+from evalsite.reports import formats, webhooks
+from evalsite.reports.announcements import announce_run
+from evalsite.reports.comparisons import compare_runs
+from evalsite.reports.models import Delivery
+from evalsite.runs.exports.excerpts import Excerpt
+from evalsite.runs.exports.reports import as_html, as_markdown
 from evalsite.runs.models import Run
+from evalsite.runs.regrading import changes
 from tests.pages.reading import words
+from tests.reports.building import gate, rate
 from tests.review.suite import draw, label, override
 from tests.rubrics.building import DAY, new_rubric
 from tests.runs.building import work
@@ -50,6 +59,38 @@ def test_unchecked_outputs_have_no_pass_rate(project, editor_api, editor_client)
     assert "Failing since" not in words(editor_client.get(f"/cells/{graded.first_id + 1}/"))
     trend = editor_client.get(f"/suites/{run.suite_id}/").context["trend"]
     assert [point.run for point in trend] == [graded.pk]
+
+
+def test_nothing_checked_is_said_in_place_of_a_rate_everywhere(
+    project, admin, editor_api, editor_client, capsys
+):
+    new_rubric(project, DAY)
+    run = upload(editor_api, PLAIN)
+    graded = graded_as_offered(editor_client, run)
+    webhooks.set_webhook(project_id=project.pk, actor=admin, url="http://127.0.0.1:1/unsent")
+    announce_run(run)
+    print_report(run)
+    texts = {
+        "html": b"".join(as_html(Excerpt(run))).decode().partition("<body>")[2],
+        "markdown": b"".join(as_markdown(Excerpt(run))).decode(),
+        "terminal": capsys.readouterr().out,
+        "webhook": Delivery.objects.get().body,
+        "re-grade": changes.as_markdown(changes.changes_of(graded)),
+        "comparison": formats.comparison_text(compare_runs(run, graded).comparison),
+        "gate": formats.gate_text(gate(run, rate(0.5))),
+    }
+    for name, text in texts.items():
+        assert re.search("nothing (was )?checked", text, re.IGNORECASE), name
+        assert not re.search(r"100(\.0)?%|1\.00 \||did before|worse", text), name
+    assert "| unchecked |  | good day |" in texts["markdown"]
+    assert "On 3 stored outputs from run 1: 2 pass, 1 fails." in texts["re-grade"]
+
+    api = Client(**editor_api.defaults)
+    read = api.get(f"/api/v1/runs/{run.pk}/").json()
+    assert (read["pass_rate"], read["counts"]["pass"]) == (None, 3)
+    assert api.get(f"/api/v1/runs/{run.pk}/breakdown/").json()["columns"][0]["pass_rate"] is None
+    trend = api.get(f"/api/v1/suites/{run.suite_id}/trend/").json()["results"]
+    assert [point["run"] for point in trend] == [graded.pk]
 
 
 def test_one_override_makes_no_pass_rate(editor_api, editor_client):

@@ -402,9 +402,18 @@ def test_a_test_whose_prompt_would_differ_is_left_out(project, name):
         assert draft.row_count == 1
 
 
+def test_dropping_every_check_makes_nothing_newly_pass(project, editor, editor_client):
+    source = run_config(config(RULE, provider="echo"), project)
+    run = regraded(under(source, config(provider="echo")), editor)
+    text = as_markdown(changes_of(run))
+    assert text.endswith("**On 4 stored outputs from run 1, nothing was checked.**\n")
+    page = editor_client.get(f"/runs/{run.pk}/changes/").text
+    assert "Nothing was checked" in page and "did before" not in page
+
+
 def test_markdown_keeps_outputs_as_text(project, editor):
     answers = ["a | b\n@team <img> [x](http://e.test)"]
-    source = run_config(config(answers=answers, provider="echo"), project)
+    source = run_config(config(RULE | {"value": "team"}, answers=answers, provider="echo"), project)
     run = regraded(under(source, config(RULE, answers=answers, provider="echo")), editor)
     text = as_markdown(changes_of(run))
     assert "#### Newly failing (1)" in text
@@ -449,7 +458,7 @@ def test_the_command(installation, models):
     write(RULE, JUDGED)
     assert installation.run("eval").returncode == 100
     models.counts.clear()
-    write(RULE | {"weight": 0}, JUDGED | {"weight": 0})
+    write(RULE | {"weight": 0}, JUDGED | {"weight": 0}, {"type": "not-contains", "value": "noon"})
 
     done = installation.run("regrade", "latest", "-o", "out.json", "--markdown", "out.md")
 

@@ -7,10 +7,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
 
 from evalsite.money import money
-from evalsite.runs.models import Run
-from evalsite.runs.summaries import Figures, summary_of
+from evalsite.runs.summaries import Figures, run_is_unchecked
 
 register = template.Library()
+register.filter(run_is_unchecked)
 
 STATUS_WORDS = {
     "pass": gettext_lazy("Pass"),
@@ -64,18 +64,6 @@ def spending(figures: Figures) -> str:
 @register.filter
 def unchecked_count(figures: Figures) -> int:
     return figures.counted("decided").get("nobody", 0)
-
-
-@register.filter
-def is_unchecked(figures: Figures) -> bool:
-    """Its passes are those of tests that cannot fail, so their share is no pass rate."""
-    decided = figures.counted("decided")
-    return "nobody" in decided and not decided.keys() & {"rules", "judge"}
-
-
-@register.filter
-def run_is_unchecked(run: Run) -> bool:
-    return is_unchecked(summary_of(run, ["decided"]).overall)
 
 
 @register.filter

@@ -85,7 +85,9 @@ def as_markdown(excerpt: Excerpt) -> Iterator[bytes]:
     for row, stored in excerpt.cells():
         cell = stored.cell
         place = (row.row.index + 1, _title(row), excerpt.column_names[cell.column_index])
-        yield _markdown_row(*place, cell.status, _score(stored), cell.output or "", _reason(stored))
+        yield _markdown_row(
+            *place, _verdict(stored), _score(stored), cell.output or "", _reason(stored)
+        )
 
 
 def _markdown_head(*names: str) -> bytes:
@@ -108,7 +110,7 @@ def as_html(excerpt: Excerpt) -> Iterator[bytes]:
         "rows": SafeString(_ROWS_GO_HERE),
     }
     head, foot = render_to_string("transfer/report.html", context).split(_ROWS_GO_HERE)
-    words = {"pass": _("Pass"), "fail": _("Fail"), "error": _("Error")}
+    words = {"pass": _("Pass"), "fail": _("Fail"), "error": _("Error"), "unchecked": _("Unchecked")}
     yield _markup(head)
     for row in excerpt.rows():
         inputs = "".join(
@@ -125,9 +127,9 @@ def as_html(excerpt: Excerpt) -> Iterator[bytes]:
 def _html_cell(stored: StoredCell | None, words: dict[str, str]) -> str:
     if stored is None:
         return "<td>"
-    cell = stored.cell
+    cell, verdict = stored.cell, _verdict(stored)
     return (
-        f'<td><b class="{cell.status}">{words[cell.status]}</b> <small>{_score(stored)}</small>'
+        f'<td><b class="{verdict}">{words[verdict]}</b> <small>{_score(stored)}</small>'
         f"<p dir=auto>{escape(cell.output or '')}</p><small>{escape(_reason(stored))}</small>"
     )
 
@@ -153,13 +155,21 @@ def _reason(stored: StoredCell) -> str:
     return stored.cell.reason
 
 
+def _verdict(stored: StoredCell) -> str:
+    cell = stored.cell
+    unchecked = cell.status == "pass" and "unchecked" in cell.facts and not cell.adjudication_id
+    return "unchecked" if unchecked else cell.status
+
+
 def _score(stored: StoredCell) -> str:
-    return "" if stored.cell.score is None else f"{stored.cell.score:.2f}"
+    score = stored.cell.score
+    return "" if score is None or not stored.test.assertions else f"{score:.2f}"
 
 
 def _rate(figures: Figures) -> str:
     """Never rounded to all or none."""
-    rate = figures.pass_rate or 0
+    if (rate := figures.pass_rate) is None:
+        return _("Nothing was checked")
     return f"{min(max(rate, 0.001), 0.999) if 0 < rate < 1 else rate:.1%}"
 
 
@@ -175,6 +185,8 @@ def _counts(figures: Figures) -> str:
 def _headline(excerpt: Excerpt) -> str:
     run, figures = excerpt.run, excerpt.summary.overall
     sentences = [_counts(figures)]
+    if figures.is_unchecked:
+        sentences.insert(0, _("Nothing was checked, so there is no pass rate."))
     if excerpt.is_filtered:
         counts = {"chosen": f"{figures.cells:,}", "total": f"{run.cell_count:,}"}
         sentences.append(_("A filter chose %(chosen)s of %(total)s cells.") % counts)

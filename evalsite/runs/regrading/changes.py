@@ -11,12 +11,13 @@ from evalsite.runs.exports.encoding import for_markdown
 from evalsite.runs.grid import start_of
 from evalsite.runs.models import Cell, Row, RowStatus, Run
 from evalsite.runs.regrading.lineage import lineage_of, source_of
-from evalsite.runs.summaries import summary_of
+from evalsite.runs.summaries import run_is_unchecked, summary_of
 from grading.jsontext import as_text
 from grading.phrases import counted
 
-TITLES = {"fail": "Newly failing", "pass": "Newly passing", "error": "Newly in error"}
-_STATUSES = {status[0]: status for status in TITLES}
+_TITLES = {"fail": "Newly failing", "pass": "Newly passing", "error": "Newly in error"}
+_FIRST_TITLES = {"fail": "Failing", "pass": "Passing", "error": "In error"}
+_STATUSES = {status[0]: status for status in _TITLES}
 _TEXT_LENGTH = 200
 
 
@@ -42,17 +43,27 @@ class Changes:
     passed_before: int = 0
     passed: int = 0
     spent: float = 0.0
+    first_grading: bool = False  # Nothing was checked in the source.
+    unchecked: bool = False  # Nothing is checked now.
+
+    @property
+    def titles(self) -> dict[str, str]:
+        return _FIRST_TITLES if self.first_grading else _TITLES
 
     @property
     def headline(self) -> str:
         start = f"On {counted(self.cells, 'stored output')} from run {self.source.number}"
-        if not self.counts:
+        if self.unchecked:
+            return f"{start}, nothing was checked."
+        if not (self.counts or self.first_grading):
             return f"{start}, no verdict changes."
-        errors = f", {self.counts['error']:,} newly in error" if self.counts["error"] else ""
-        passing, failing = self.counts["pass"], self.counts["fail"]
+        newly = "" if self.first_grading else "newly "
+        errors = f", {self.counts['error']:,} {newly}in error" if self.counts["error"] else ""
+        passing = self.passed if self.first_grading else self.counts["pass"]
+        failing = self.counts["fail"]
         return (
-            f"{start}: {passing:,} newly pass{'es' * (passing == 1)}, "
-            f"{failing:,} newly fail{'s' * (failing == 1)}{errors}."
+            f"{start}: {passing:,} {newly}pass{'es' * (passing == 1)}, "
+            f"{failing:,} {newly}fail{'s' * (failing == 1)}{errors}."
         )
 
 
@@ -62,7 +73,11 @@ def changes_of(run: Run, limit: int = 20) -> Changes | None:
     source = source_of(run, lineage) if lineage else None
     if lineage is None or source is None:
         return None
-    changes = Changes(run, source, listed={status: [] for status in TITLES})
+    changes = Changes(run, source, listed={status: [] for status in _TITLES})
+    figures = summary_of(run, ["total", "decided"]).overall
+    changes.spent, changes.unchecked = figures.total("spent"), figures.is_unchecked
+    changes.first_grading = run_is_unchecked(source)
+    limit = 0 if changes.unchecked else limit
     before, first_id, source_first_id = dict(_verdicts(source)), run.first_id, source.first_id
     pairs: Counter[tuple[str, str]] = Counter()
     for row_id, letters in _verdicts(run):
@@ -82,7 +97,6 @@ def changes_of(run: Run, limit: int = 20) -> Changes | None:
             changes.passed += rows * (now == "p")
             if was != now:
                 changes.counts[_STATUSES[now]] += rows
-    changes.spent = summary_of(run, ["total"]).overall.total("spent")
     _describe(run, [change for listed in changes.listed.values() for change in listed])
     return changes
 
@@ -124,19 +138,23 @@ def as_markdown(changes: Changes) -> str:
         f"### {_plain(run.suite.name)}: re-grade of run {changes.source.number}",
         "",
         f"**{changes.headline}**",
-        "",
-        f"{changes.passed:,} of {changes.cells:,} pass; {changes.passed_before:,} did before.",
     ]
+    if changes.first_grading:
+        lines += ["", f"Nothing was checked in run {changes.source.number}."]
+    elif not changes.unchecked:
+        passed = f"{changes.passed:,} of {changes.cells:,} pass"
+        lines += ["", f"{passed}; {changes.passed_before:,} did before."]
     lines += [line for warning in run.warnings for line in ("", f"> {_plain(warning)}")]
     for status, listed in changes.listed.items():
         if not listed:
             continue
         total = changes.counts[status]
         shown = f"first {len(listed)} of {total:,}" if total > len(listed) else total
-        lines += ["", f"#### {TITLES[status]} ({shown})", ""]
+        lines += ["", f"#### {changes.titles[status]} ({shown})", ""]
         lines += ["| Test | Column | Output | Before | Now |", "|---|---|---|---|---|"]
         for each in listed:
-            texts = (each.test, each.column, each.output, each.old_reason, each.reason)
+            before = "Unchecked" if changes.first_grading else each.old_reason
+            texts = (each.test, each.column, each.output, before, each.reason)
             lines.append(f"| {' | '.join(map(_plain, texts))} |")
     return "\n".join(lines) + "\n"
 
