@@ -41,6 +41,8 @@ def shown_output(preview: Preview, output: Output) -> dict[str, Any]:
             "id": written["id"],
             "title": found.assertion.title(),
             "outcome": found.outcome,
+            # One that only measures is no reason for a verdict that has changed.
+            "explains": found.assertion.weight or output.now == output.was,
             "kept": [it for it in written.get("examples", ()) if it["output"] == cell.output],
         }
         for written, found in zip(
@@ -53,7 +55,11 @@ def shown_output(preview: Preview, output: Output) -> dict[str, Any]:
         "title": test.description or " · ".join(as_text(it)[:200] for it in test.vars.values()),
         "criteria": criteria,
         "reason": (own if own.status == output.now else output.case.result).reason,
-        "missed": [each for each in criteria if each["outcome"].status in ("fail", "error")],
+        "missed": [
+            each
+            for each in criteria
+            if each["explains"] and each["outcome"].status in ("fail", "error")
+        ],
     }
 
 

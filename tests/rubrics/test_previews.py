@@ -175,6 +175,15 @@ def test_a_malformed_example_does_not_break_the_preview(project, editor):
     assert previewed(editor, rubric, run).agreement.taught == 0
 
 
+def test_what_only_measures_is_no_reason_for_a_new_pass(project, editor_client):
+    good = {"id": "good", "type": "says", "value": ["good"]}
+    rubric = new_rubric(project, good, DAY)
+    run_of(project, config(answers=["good night"]))
+    redraft(rubric, good, DAY | {"weight": 0})
+    page = editor_client.get(f"/rubrics/{rubric.pk}/preview/", headers=HTMX).text
+    assert '<dd dir="auto">1 of 1 check passed.</dd>' in page
+
+
 OWN_FILES = {
     "a check": (config({"type": "javascript", "value": "file://check.js"}, USES_IT), "fpff"),
     "a transform": (config(options={"transform": "file://change.js"}), "pppp"),
