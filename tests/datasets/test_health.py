@@ -100,8 +100,9 @@ def test_cells_are_read_once_until_they_change(project, django_assert_max_num_qu
 
 
 def test_a_rare_failure_outside_the_sample_counts(project, monkeypatch):
-    monkeypatch.setattr(health_module, "SAMPLED_CELLS", 25)
-    answers = [f"good {n}" for n in range(999)] + ["bad"]
+    # The real draw goes by the run's id, and for some ids it holds the failure.
+    monkeypatch.setattr(health_module, "drawn_rows", lambda run, cells: list(range(25)))
+    answers = [f"good {n}" for n in range(99)] + ["bad"]
     health = health_under(project, says("good"), says("o", weight=0), answers=answers)
     assert (health.cells, health.is_sample, health.tallies[0].fails, kinds(health)) == (
         25,
