@@ -9,6 +9,7 @@ from driving import Installation
 from workload import write_workload
 
 ENDINGS = ["json", "jsonl", "csv", "xlsx", "xml", "md", "html"]
+REGRADES = 7
 
 
 def main():
@@ -26,7 +27,8 @@ def main():
         measure("eval", "eval", "--no-table")
         config = site.folder / "promptfooconfig.yaml"
         config.write_text(config.read_text().replace("weight: 2", "weight: 7", 1))
-        measure("regrade, a new weight", "regrade", 1, "--no-table")
+        for _ in range(REGRADES):
+            measure("regrade, a new weight", "regrade", 1, "--no-table")
         for ending in options.endings:
             measure(f"export {ending}", "export", 1, "-o", f"run.{ending}")
         if "json" in options.endings:
