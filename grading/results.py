@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 # A finding that is decided by this passes its cell: there is no answer for other checks to read.
 BLOCKED_ATTACK = "blocked attack"
+# Follows the reason of a finding that holds under `not-`.
+NOT_ALLOWED = " That is not allowed."
 
 
 class Status(StrEnum):

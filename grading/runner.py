@@ -12,7 +12,7 @@ from grading import scripts, templating
 from grading.aggregation import ERROR, FAIL, PASS, SKIPPED, aggregate
 from grading.assertions import Assertion
 from grading.errors import CheckError, ErrorKind, Halt
-from grading.results import Component, Finding, Outcome
+from grading.results import NOT_ALLOWED, Component, Finding, Outcome
 from grading.subject import Subject
 
 logger = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ def outcome_of(finding: Finding, negated: bool = False) -> Outcome:
         elif score is not None:
             score = 1 - score
         if not passed:
-            reason += " That is not allowed."
+            reason += NOT_ALLOWED
     return Outcome(
         PASS if passed else FAIL,
         float(passed) if score is None else score,

@@ -99,6 +99,11 @@ class Setup(Struct, omit_defaults=True):
     datasets: dict[str, int] = {}
     grader_files: dict[str, str] = {}  # A digest of each, by the path that the tests give.
 
+    @property
+    def has_only_uploads(self) -> bool:
+        """Every column's outputs came from a table, and none from a prompt."""
+        return all(column.provider.id == "imported" for column in self.columns)
+
 
 class TestCase(Struct):
     """One row, before repeats: `defaultTest`, scenarios and list vars are already applied."""

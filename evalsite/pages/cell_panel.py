@@ -17,6 +17,7 @@ from evalsite.runs.definitions import Test, test_used_by
 from evalsite.runs.explain import Node, explain
 from evalsite.runs.models import Adjudication, Cell, Run
 from evalsite.runs.recount import can_recount
+from evalsite.runs.regrading.swaps import PASS_RULES
 from evalsite.runs.relatives import Ancestor, in_earlier_runs, in_this_run
 from evalsite.runs.standards import demand_key
 from evalsite.runs.summaries import summaries_of
@@ -89,7 +90,7 @@ def _checked(earlier: Sequence[Ancestor]) -> list[Ancestor]:
 
 def _is_one_group(cell: Cell, test: Test) -> bool:
     """Such as a rubric. It gives its own reason, and “1 of 1 failed” would miscount its checks."""
-    has_own_rule = test.settings.keys() & {"threshold", "assertScoringFunction"}
+    has_own_rule = test.settings.keys() & PASS_RULES
     is_graded = cell.machine_status != "error" and "unchecked" not in cell.facts
     return is_graded and not has_own_rule and [bool(it.members) for it in test.assertions] == [True]
 

@@ -11,6 +11,7 @@ from grading.judging.embeddings import Vector, cosine, dot, embed
 from grading.judging.judge import Judge
 from grading.judging.panel import Judged
 from grading.phrases import quoted
+from grading.results import NOT_ALLOWED
 
 _EXAMPLE = {
     "value": "Your money is on its way back.",
@@ -71,7 +72,7 @@ class Similar(Judged, frozen=True):
 
     def run_negated(self, subject: Subject) -> Finding:
         found = self.decide(subject, partial(self.judge, negated=True))
-        reason = found.reason + " That is not allowed." * found.holds
+        reason = found.reason + NOT_ALLOWED * found.holds
         return replace(found, holds=not found.holds, reason=reason, score=1 - (found.score or 0))
 
 

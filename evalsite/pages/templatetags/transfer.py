@@ -15,4 +15,4 @@ def query_of(url: str) -> str:
 def is_uploaded(run: Run) -> bool:
     """Its outputs came from a spreadsheet, so it has no prompts. So has each of its re-grades."""
     may_be = bool(run.origin or run.regraded_from_id)
-    return may_be and all(column.provider.id == "imported" for column in run.setup.columns)
+    return may_be and run.setup.has_only_uploads

@@ -61,7 +61,7 @@ def under_rubric(source: Run, version: RubricVersion, *, alone: bool = False) ->
     place = "in place of all other checks" if alone else "among its checks"
     plan = _plan_of(source, f"with version {version.number} of the rubric “{name}” {place}")
     # Uploaded outputs have no config that could ask for the funnel.
-    plan.setup.funnel |= all(column.provider.id == "imported" for column in plan.setup.columns)
+    plan.setup.funnel |= plan.setup.has_only_uploads
     plan.setup.rubrics = ({} if alone else plan.setup.rubrics) | {name: version.number}
     return RegradeDraft(source, plan, lambda _, test: with_rubric(test, rubric, alone=alone))
 

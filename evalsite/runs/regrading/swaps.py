@@ -12,7 +12,7 @@ from evalsite.configs.library import PLACEMENT_KEYS
 from evalsite.runs.definitions import Test
 from grading.assertions import Assertion, compile_assertion
 
-_PASS_RULES = ("threshold", "assertScoringFunction")
+PASS_RULES = ("threshold", "assertScoringFunction")
 
 
 def with_rubric(test: Test, rubric: Assertion, *, alone: bool = False) -> Test:
@@ -21,7 +21,7 @@ def with_rubric(test: Test, rubric: Assertion, *, alone: bool = False) -> Test:
     `rubric` is `compile_assertion(as_assertion(version))`.
     """
     if alone:  # The test's own pass rule would overrule the rubric's.
-        settings = {key: value for key, value in test.settings.items() if key not in _PASS_RULES}
+        settings = {key: value for key, value in test.settings.items() if key not in PASS_RULES}
         return replace(test, assertions=[rubric], settings=settings)
     return replace(test, assertions=_among(test.assertions, rubric))
 
